@@ -1,4 +1,53 @@
 cmake_minimum_required(VERSION 3.22)
 project(ckw VERSION 0.1.0 LANGUAGES CXX)
 
+option(CKW_OPENCL "Build the OpenCL back end of ckw::runtime" ON)
+option(CKW_CUDA "Build the CUDA back end of ckw::runtime, if the CUDA Toolkit is found" ON)
+option(CKW_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(CKW_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(CKW_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(CKW_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+endif()
+
+# These reach the folders below this one, and not a project that includes ckw.
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
+if(CKW_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 warns falsely inside std::string's operator+ (GCC bug 105329).
+  add_compile_options(-Wno-restrict)
+endif()
+
+find_package(fmt REQUIRED)
+if(CKW_CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+endif()
+if(CKW_CUDA AND CUDAToolkit_FOUND)
+  set(CKW_HAS_CUDA ON)
+else()
+  set(CKW_HAS_CUDA OFF)
+endif()
+message(STATUS "ckw back ends: OpenCL ${CKW_OPENCL}, CUDA ${CKW_HAS_CUDA}")
+
 add_subdirectory(ckw)
+
+if(CKW_TESTS)
+  enable_testing()
+  add_subdirectory(validation)
+endif()
+if(CKW_EXAMPLES)
+  add_subdirectory(examples)
+endif()

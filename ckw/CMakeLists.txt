@@ -1,5 +1,3 @@
-find_package(fmt REQUIRED)
-
 file(GLOB generator_sources CONFIGURE_DEPENDS
      src/core/*.cpp src/ir/*.cpp src/lower/*.cpp src/print/*.cpp src/writer/*.cpp src/ops/*.cpp)
 add_library(ckw ${generator_sources})

@@ -1,0 +1,18 @@
+#include "ckw/error.h"
+
+#include <fmt/core.h>
+
+#include <string_view>
+
+namespace ckw {
+namespace {
+
+std::string_view base_name(std::string_view path) { return path.substr(path.find_last_of("/\\") + 1); }
+
+}  // namespace
+
+Error::Error(ErrorKind kind, const std::string& message, Where where)
+    : std::runtime_error(fmt::format("{}:{}: {}", base_name(where.file_name()), where.line(), message)),
+      kind_(kind) {}
+
+}  // namespace ckw

@@ -1,0 +1,10 @@
+# Each numbered file is a program, and a test that passes if the program exits with 0.
+file(GLOB examples CONFIGURE_DEPENDS [0-9][0-9]_*.cpp)
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  add_executable(${name} "${source}")
+  target_link_libraries(${name} PRIVATE ckw::runtime fmt::fmt)
+  if(CKW_TESTS AND CKW_OPENCL)
+    add_test(NAME example_${name} COMMAND ${name})
+  endif()
+endforeach()
