@@ -1,0 +1,4 @@
+// All that is needed to write kernels. Running them needs ckw/runtime.h.
+#pragma once
+
+#include "ckw/writer.h"

@@ -1,0 +1,157 @@
+// The values of a kernel: tiles, spans, variables and tensor arguments. All are cheap handles into a writer.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "ckw/dtype.h"
+#include "ckw/error.h"
+#include "ckw/number.h"
+#include "ckw/tensor_spec.h"
+
+namespace ckw {
+
+namespace detail {
+class Recorder;
+struct Handle {
+  std::shared_ptr<Recorder> recorder;
+  int id = -1;
+};
+}  // namespace detail
+
+inline constexpr int max_tile_rank = 4;
+inline constexpr int max_tile_elements = 1 << 20;
+
+using Shape = std::vector<int>;
+
+enum class Scope : std::uint8_t {
+  group,   ///< One value, held jointly by the work-group. A group scalar also mixes with thread tiles.
+  thread,  ///< Each thread has its own value.
+};
+
+/// An immutable array of static shape; a scalar has rank 0. C++ `=` only rebinds the handle.
+///
+/// A tile made from a span has no elements past the span's limit. Such missing elements stay missing in all
+/// that is computed from them: stores, assignments, reductions, scans and `dot` pass over them.
+class Tile {
+ public:
+  Tile() = default;
+  explicit Tile(detail::Handle handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] DType dtype(Where where = Where::current()) const;
+  [[nodiscard]] Shape shape(Where where = Where::current()) const;
+  [[nodiscard]] int rank(Where where = Where::current()) const;
+  [[nodiscard]] Scope scope(Where where = Where::current()) const;
+  /// The value of a literal or a constant component, or of integer arithmetic on those.
+  [[nodiscard]] std::optional<std::int64_t> as_constant(Where where = Where::current()) const;
+
+  /// Gives the value this name in the printed source.
+  [[nodiscard]] Tile named(std::string_view name, Where where = Where::current()) const;
+
+  template <bool allowed = false>
+  explicit operator bool() const {
+    static_assert(allowed, "A tile has no value until the kernel runs: use writer.if_(...) or select(...).");
+    return false;
+  }
+
+  [[nodiscard]] const detail::Handle& handle() const { return handle_; }
+
+ private:
+  detail::Handle handle_;
+};
+
+/// The positions origin, origin + 1, ... along one axis: `size` of them, less those at or past `limit`.
+/// In arithmetic it stands for `index(span)`, so `2 * span - 1` is a strided, shifted window.
+class Span {
+ public:
+  explicit Span(detail::Handle handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] Tile origin() const;
+  [[nodiscard]] int size() const;
+  [[nodiscard]] Tile limit() const;
+  /// How many positions exist, from 0 to `size`.
+  [[nodiscard]] Tile count() const { return Tile(handle_); }
+
+  [[nodiscard]] const detail::Handle& handle() const { return handle_; }
+
+ private:
+  detail::Handle handle_;
+};
+
+class Var;
+
+/// What an operation takes: a tile, a variable's present value, a span's positions, or a literal.
+struct Operand {
+  Operand(Tile value, Where site = Where::current()) : tile(std::move(value)), where(site) {}
+  Operand(const Var& variable, Where site = Where::current());
+  Operand(const Span& span, Where site = Where::current());
+  Operand(Number value, Where site = Where::current()) : literal(value), where(site) {}
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  Operand(T value, Where site = Where::current()) : literal(value), where(site) {}
+
+  Tile tile{};
+  std::optional<Number> literal{};
+  Where where;
+};
+
+using Operands = std::vector<Operand>;
+
+/// A mutable tile.
+class Var {
+ public:
+  explicit Var(detail::Handle handle) : handle_(std::move(handle)) {}
+  Var(const Var&) = default;
+  /// Use `set`.
+  Var& operator=(const Var&) = delete;
+  ~Var() = default;
+
+  [[nodiscard]] Tile get(Where where = Where::current()) const;
+  operator Tile() const { return get(); }
+
+  /// `value` is broadcast. It converts as it does for a store.
+  void set(const Operand& value) const;
+  /// Writes `value` to the part that starts at `start`, one scalar for each axis: an element, a row, a block.
+  void set(const Operands& start, const Operand& value) const;
+
+  void operator+=(const Operand& value) const;
+  void operator-=(const Operand& value) const;
+  void operator*=(const Operand& value) const;
+  void operator/=(const Operand& value) const;
+
+  [[nodiscard]] const detail::Handle& handle() const { return handle_; }
+
+ private:
+  detail::Handle handle_;
+};
+
+/// A tensor argument, or an array in shared memory. Its components are `idx` scalars. A constant one prints
+/// as a literal; a run-time one becomes a parameter if it is used. Negative axes count from the end.
+class Tensor {
+ public:
+  explicit Tensor(detail::Handle handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] TensorSpec spec() const;
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] int rank() const;
+
+  [[nodiscard]] Tile dim(int axis, Where where = Where::current()) const;
+  /// In bytes.
+  [[nodiscard]] Tile stride(int axis, Where where = Where::current()) const;
+  /// In bytes, from the start of the buffer to the first element.
+  [[nodiscard]] Tile offset(Where where = Where::current()) const;
+  /// The product of dims `first` to `last`, both included.
+  [[nodiscard]] Tile dim_product(int first, int last, Where where = Where::current()) const;
+
+  [[nodiscard]] const detail::Handle& handle() const { return handle_; }
+
+ private:
+  detail::Handle handle_;
+};
+
+}  // namespace ckw
