@@ -1,0 +1,73 @@
+#include "lower/formula.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+namespace ckw::lower {
+
+using kir::Expr;
+using kir::Term;
+
+std::optional<Number> known_value(Expr value) {
+  const auto bits = (is_float(value.dtype()) ? bits_of(value) : value).constant();
+  if (!bits) return std::nullopt;
+  return Number::from_bits(value.dtype(), static_cast<std::uint64_t>(*bits));
+}
+
+Expr named(std::string_view name, Expr x, const std::function<Expr(Expr)>& formula) {
+  if (known_value(x)) return formula(x);
+  return x.builder->function(name, std::array{x}, [&](std::span<const Expr> p) { return formula(p[0]); });
+}
+
+Expr named(std::string_view name, Expr x, Expr y, const std::function<Expr(Expr, Expr)>& formula) {
+  if (known_value(x) && known_value(y)) return formula(x, y);
+  kir::Builder& b = *x.builder;
+  const int lanes = std::max(x.lanes(), y.lanes());
+  return b.function(name, std::array{b.splat(x, lanes), b.splat(y, lanes)},
+                    [&](std::span<const Expr> p) { return formula(p[0], p[1]); });
+}
+
+Expr call_per_lane(const kir::Helper& helper, DType result, std::span<const Expr> arguments) {
+  kir::Builder& b = *arguments[0].builder;
+  const int lanes = std::ranges::max(arguments, {}, &Expr::lanes).lanes();
+  std::vector<Expr> results;
+  for (int lane = 0; lane < lanes; ++lane) {
+    std::vector<Expr> scalars;
+    for (const Expr argument : arguments) scalars.push_back(b.extract(argument, lane));
+    results.push_back(b.call_pure(helper, {.dtype = result}, scalars));
+  }
+  return b.pack(results);
+}
+
+Expr bits_of(Expr x) { return x.builder->bit_cast(x, integer_type(size_of(x.dtype()), false)); }
+
+Expr fabs(Expr x) { return x.builder->op(Opcode::abs, {x}); }
+
+Expr fma(const Term& x, const Term& y, const Term& z) {
+  const Expr typed = x.expr ? x.expr : y.expr;
+  kir::Builder& b = *typed.builder;
+  const auto value = [&](const Term& term) {
+    return term.expr ? term.expr : b.constant(typed.dtype(), term.number);
+  };
+  return b.op(Opcode::fma, {value(x), value(y), value(z)});
+}
+
+Expr is_nan(Expr x) { return x.builder->target().cpu ? ne(x, x) : x.builder->op(Opcode::isnan, {x}); }
+
+Expr at_least(Expr x, const Term& bound) { return select(x < bound, bound, x); }
+
+Expr at_most(Expr x, const Term& bound) { return select(x > bound, bound, x); }
+
+Facts bounds(Expr integer) {
+  const DType type = integer.dtype();
+  Facts facts = integer.facts();
+  if (type == u64 && facts.min < 0) return {.min = 0};
+  if (size_of(type) < 8) {
+    facts.min = std::max(facts.min, lowest(type).integer());
+    facts.max = std::min(facts.max, highest(type).integer());
+  }
+  return facts;
+}
+
+}  // namespace ckw::lower
