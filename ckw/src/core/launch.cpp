@@ -1,0 +1,189 @@
+#include "core/launch.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "core/fail.h"
+#include "core/overlap.h"
+
+namespace ckw {
+namespace {
+
+bool is_written(const Parameter& parameter) {
+  return parameter.kind == Parameter::Kind::output || parameter.kind == Parameter::Kind::inout;
+}
+
+bool is_index(const Argument& argument) {
+  return argument.kind == Argument::Kind::component ||
+         (argument.kind == Argument::Kind::scalar && argument.dtype == idx);
+}
+
+bool is_narrow(std::int64_t value) { return -max_narrow_index <= value && value <= max_narrow_index; }
+
+bool has_narrow_indices(const Binding& binding) {
+  if (binding.tensor == nullptr) return true;
+  const TensorDesc& desc = *binding.tensor;
+  return is_narrow(desc.end_byte()) && is_narrow(desc.offset()) &&
+         std::ranges::all_of(desc.dims(), is_narrow) && std::ranges::all_of(desc.strides(), is_narrow);
+}
+
+class Planner {
+ public:
+  Planner(const Kernel& kernel, std::span<const Binding> bindings, int compute_units, Where where)
+      : kernel_(kernel), bindings_(bindings), compute_units_(compute_units), where_(where) {}
+
+  LaunchPlan plan(std::span<std::uint64_t> values) const {
+    for (std::size_t i = 0; i < bindings_.size(); ++i) check_type(i);
+    for (const Assumption& assumption : kernel_.assumptions) {
+      if (evaluate(assumption.holds) == 0) {
+        refuse("the kernel assumes that {}, but it was given {}", assumption.text, describe_all());
+      }
+    }
+    for (std::size_t i = 0; i < bindings_.size(); ++i) {
+      if (is_written(kernel_.parameters[i])) check_overlap(i);
+    }
+    const std::int64_t groups = count_groups();
+    fill(values);
+    return {.wide = needs_wide(values), .groups = groups};
+  }
+
+ private:
+  template <typename... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
+    fail(where_, "launch of {}: {}", kernel_.entry, fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  std::int64_t evaluate(const HostExpr& expr) const { return expr.evaluate(bindings_, compute_units_); }
+
+  std::string describe(std::size_t i) const {
+    const Binding& binding = bindings_[i];
+    return fmt::format("{} = {}", kernel_.parameters[i].name,
+                       binding.tensor != nullptr ? to_string(*binding.tensor) : to_string(binding.scalar));
+  }
+
+  std::string describe_all() const {
+    std::vector<std::string> parts(bindings_.size());
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = describe(i);
+    return fmt::format("{}", fmt::join(parts, "; "));
+  }
+
+  void check_type(std::size_t i) const {
+    const Parameter& parameter = kernel_.parameters[i];
+    const TensorSpec& spec = parameter.spec;
+    const TensorDesc* tensor = bindings_[i].tensor;
+    if (parameter.kind == Parameter::Kind::scalar) {
+      if (tensor != nullptr || !bindings_[i].scalar.fits(spec.dtype)) {
+        refuse("expected a number that {} can hold, but got {}", to_string(spec.dtype), describe(i));
+      }
+    } else if (tensor == nullptr || tensor->dtype() != spec.dtype || tensor->rank() != spec.rank()) {
+      refuse("expected a tensor {}, but got {}", to_string(spec), describe(i));
+    }
+  }
+
+  bool may_alias(std::size_t written, std::size_t other) const {
+    const std::vector<int>& allowed = kernel_.parameters[written].may_alias;
+    return std::ranges::find(allowed, static_cast<int>(other)) != allowed.end();
+  }
+
+  void check_overlap(std::size_t written) const {
+    const Binding& output = bindings_[written];
+    if (may_overlap_itself(*output.tensor)) {
+      refuse("the elements of an output must not overlap each other, but got {}", describe(written));
+    }
+    for (std::size_t other = 0; other < bindings_.size(); ++other) {
+      if (other == written || bindings_[other].tensor == nullptr) continue;
+      if (!may_overlap(output, bindings_[other])) continue;
+      if (may_alias(written, other) && same_view(output, bindings_[other])) continue;
+      refuse("the output {} overlaps {}{}", describe(written), describe(other),
+             may_alias(written, other) ? ", and is not the very same view" : "");
+    }
+  }
+
+  std::int64_t count_groups() const {
+    const std::int64_t groups = evaluate(kernel_.groups);
+    if (groups > max_groups) {
+      fail(ErrorKind::does_not_fit, where_, "launch of {}: {} work-groups are past the limit max_groups, {}",
+           kernel_.entry, groups, max_groups);
+    }
+    return std::max<std::int64_t>(groups, 0);
+  }
+
+  void fill(std::span<std::uint64_t> values) const {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const Argument& argument = kernel_.arguments[i];
+      if (argument.kind == Argument::Kind::component) {
+        values[i] = static_cast<std::uint64_t>(evaluate(argument.value));
+      } else if (argument.kind == Argument::Kind::scalar) {
+        values[i] = bindings_[argument.parameter].scalar.to_bits(argument.dtype);
+      }
+    }
+  }
+
+  bool needs_wide(std::span<const std::uint64_t> values) const {
+    if (kernel_.source.empty() || kernel_.wide_source.empty()) return kernel_.source.empty();
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (is_index(kernel_.arguments[i]) && !is_narrow(static_cast<std::int64_t>(values[i]))) return true;
+    }
+    const auto bound_is_narrow = [&](const HostExpr& bound) { return is_narrow(evaluate(bound)); };
+    return !std::ranges::all_of(bindings_, has_narrow_indices) ||
+           !std::ranges::all_of(kernel_.index_bounds, bound_is_narrow);
+  }
+
+  const Kernel& kernel_;
+  std::span<const Binding> bindings_;
+  int compute_units_;
+  Where where_;
+};
+
+}  // namespace
+
+void check_in_buffer(std::string_view name, const TensorDesc& desc, std::int64_t bytes, Where where) {
+  if (desc.first_byte() < 0 || desc.end_byte() > bytes) {
+    fail(where, "{} = {} reaches bytes [{}, {}), outside its buffer of {} bytes", name, to_string(desc),
+         desc.first_byte(), desc.end_byte(), bytes);
+  }
+}
+
+void check_argument_count(const Kernel& kernel, std::size_t count, Where where) {
+  if (count == kernel.parameters.size()) return;
+  std::vector<std::string_view> names;
+  names.reserve(kernel.parameters.size());
+  for (const Parameter& parameter : kernel.parameters) names.emplace_back(parameter.name);
+  fail(where, "launch of {}: expected {} arguments ({}), but got {}", kernel.entry, names.size(),
+       fmt::join(names, ", "), count);
+}
+
+LaunchPlan plan_launch(const Kernel& kernel, std::span<const Binding> bindings, int compute_units,
+                       std::span<std::uint64_t> values, Where where) {
+  check_argument_count(kernel, bindings.size(), where);
+  ensure(values.size() == kernel.arguments.size(), "a launch needs one value for each argument");
+  return Planner(kernel, bindings, compute_units, where).plan(values);
+}
+
+int argument_bytes(const Argument& argument, bool wide) {
+  if (is_index(argument)) return wide ? 8 : 4;
+  if (argument.kind == Argument::Kind::scalar) return size_of(argument.dtype);
+  return argument.kind == Argument::Kind::tensor_map ? 128 : 8;
+}
+
+void check_limits(const Kernel& kernel, bool wide, const Target& limits, Where where) {
+  const auto check = [&](std::int64_t needed, std::string_view unit, std::string_view name,
+                         std::int64_t limit) {
+    if (needed <= limit) return;
+    fail(ErrorKind::does_not_fit, where, "{} needs {} {}, past the limit {}, {}", kernel.entry, needed, unit,
+         name, limit);
+  };
+  std::int64_t total = 0;
+  for (const Argument& argument : kernel.arguments) {
+    const int bytes = argument_bytes(argument, wide);
+    total = ((total + bytes - 1) / bytes * bytes) + bytes;
+  }
+  check(kernel.threads, "threads a group", "max_threads", limits.max_threads);
+  check(kernel.shared_bytes, "bytes of shared memory", "max_shared_bytes", limits.max_shared_bytes);
+  check(total, "bytes of arguments", "max_argument_bytes", limits.max_argument_bytes);
+}
+
+}  // namespace ckw

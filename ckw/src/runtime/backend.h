@@ -1,0 +1,80 @@
+// What OpenCL and CUDA each implement. The layer above checks the caller's input before it calls any of this.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ckw/kernel.h"
+#include "ckw/runtime/device.h"
+
+namespace ckw::backend {
+
+class Backend;
+
+/// A range of device memory.
+struct Memory {
+  std::shared_ptr<Backend> device;
+  /// Releases the allocation when the last range of it is gone. In OpenCL it points to this range's cl_mem.
+  /// It comes after `device`, so that it is released first.
+  std::shared_ptr<void> allocation;
+  std::int64_t bytes = 0;
+  /// As in `Binding`.
+  std::uint64_t address = 0;
+  const void* space = nullptr;
+};
+
+/// A launch that has passed its checks and has at least one group.
+struct Launch {
+  /// For each parameter. A scalar has no memory.
+  std::span<const Binding> bindings;
+  std::span<const Memory* const> memories;
+  /// For each argument that is a scalar or a component, its bits.
+  std::span<const std::uint64_t> values;
+  std::int64_t groups = 0;
+};
+
+/// One of a kernel's two sources, built. One thread at a time calls it.
+class Module {
+ public:
+  virtual ~Module() = default;
+  virtual void launch(const Launch& launch, Where where) = 0;
+
+  std::string log;
+};
+
+class Backend : public std::enable_shared_from_this<Backend> {
+ public:
+  virtual ~Backend() = default;
+
+  virtual Memory allocate(std::int64_t bytes, Where where) = 0;
+  /// Neither these ranges nor those of `write` and `read` are empty.
+  virtual Memory slice(const Memory& whole, std::int64_t offset, std::int64_t bytes, Where where) = 0;
+  virtual void write(const Memory& memory, std::int64_t offset, std::span<const std::byte> bytes,
+                     Where where) = 0;
+  virtual void read(const Memory& memory, std::int64_t offset, std::span<std::byte> bytes, Where where) = 0;
+
+  /// The kernel and this back end outlive the module.
+  virtual std::unique_ptr<Module> build(const Kernel& kernel, bool wide, Where where) = 0;
+  virtual void finish(Where where) = 0;
+  virtual double time(const std::function<void()>& work, Where where) = 0;
+
+  DeviceInfo info;
+};
+
+/// A device that can be opened.
+struct Candidate {
+  DeviceInfo info;
+  std::function<std::shared_ptr<Backend>(Where)> open;
+};
+
+/// These find at least one device, or throw a device error that says what to install.
+[[nodiscard]] std::vector<Candidate> find_opencl_devices(Where where);
+[[nodiscard]] std::vector<Candidate> find_cuda_devices(const CudaLibraries& libraries, Where where);
+
+}  // namespace ckw::backend

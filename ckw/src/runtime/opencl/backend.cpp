@@ -1,0 +1,240 @@
+// The OpenCL back end.
+#include "runtime/backend.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "ckw/runtime/native.h"
+#include "core/fail.h"
+#include "core/launch.h"
+#include "runtime/opencl/api.h"
+
+namespace ckw::opencl {
+namespace {
+
+using backend::Memory;
+
+const cl::Buffer& buffer_of(const Memory& memory) {
+  return *static_cast<const cl::Buffer*>(memory.allocation.get());
+}
+
+/// Where a buffer or sub-buffer lies in its allocation.
+struct Placement {
+  cl::Buffer root;
+  std::size_t origin = 0;
+};
+
+Placement place(const cl::Buffer& buffer, Where where) {
+  const cl::Memory parent = query<CL_MEM_ASSOCIATED_MEMOBJECT>(buffer, where);
+  if (parent() == nullptr) return {buffer};
+  return {cl::Buffer(parent(), true), query<CL_MEM_OFFSET>(buffer, where)};
+}
+
+class OpenclModule final : public backend::Module {
+ public:
+  OpenclModule(cl::CommandQueue queue, const Kernel& kernel, bool wide, Where where)
+      : queue_(std::move(queue)), kernel_(kernel), wide_(wide), last_values_(kernel.arguments.size()) {
+    const cl::Device device = query<CL_QUEUE_DEVICE>(queue_, where);
+    cl_int status = CL_SUCCESS;
+    const cl::Program program(query<CL_QUEUE_CONTEXT>(queue_, where),
+                              wide ? kernel.wide_source : kernel.source, false, &status);
+    check(status, "clCreateProgramWithSource", where);
+
+    status = program.build({device}, fmt::format("{}", fmt::join(kernel.build_options, " ")).c_str());
+    log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device);
+    if (status == CL_BUILD_PROGRAM_FAILURE) {
+      fail(ErrorKind::device, where, "the OpenCL compiler rejected {}:\n{}", kernel.entry, log);
+    }
+    check(status, "clBuildProgram", where);
+
+    entry_ = cl::Kernel(program, kernel.entry.c_str(), &status);
+    check(status, "clCreateKernel", where);
+  }
+
+  void launch(const backend::Launch& launch, Where where) override {
+    for (cl_uint i = 0; i < kernel_.arguments.size(); ++i) {
+      const Argument& argument = kernel_.arguments[i];
+      if (argument.kind == Argument::Kind::buffer) {
+        check(entry_.setArg(i, buffer_of(*launch.memories[argument.parameter])), "clSetKernelArg", where);
+      } else if (last_values_[i] != launch.values[i]) {
+        check(entry_.setArg(i, argument_bytes(argument, wide_), &launch.values[i]), "clSetKernelArg", where);
+        last_values_[i] = launch.values[i];
+      }
+    }
+    const std::size_t threads = kernel_.threads;
+    check(queue_.enqueueNDRangeKernel(entry_, cl::NullRange, launch.groups * threads, threads),
+          "clEnqueueNDRangeKernel", where);
+  }
+
+ private:
+  cl::CommandQueue queue_;
+  const Kernel& kernel_;
+  bool wide_;
+  cl::Kernel entry_;
+  /// The numbers that `entry_` holds already. Buffers are always set: a freed one's handle can come back.
+  std::vector<std::optional<std::uint64_t>> last_values_;
+};
+
+class OpenclBackend final : public backend::Backend {
+ public:
+  OpenclBackend(cl::CommandQueue queue, std::string id, Where where)
+      : queue_(std::move(queue)), context_(query<CL_QUEUE_CONTEXT>(queue_, where)) {
+    info = describe(query<CL_QUEUE_DEVICE>(queue_, where), std::move(id), where);
+  }
+
+  [[nodiscard]] const cl::CommandQueue& queue() const { return queue_; }
+
+  Memory adopt(const cl::Buffer& buffer, Where where) {
+    if (query<CL_MEM_TYPE>(buffer, where) != CL_MEM_OBJECT_BUFFER) fail(where, "the cl_mem is not a buffer");
+    if (query<CL_MEM_CONTEXT>(buffer, where)() != context_()) {
+      fail(where, "the cl_mem belongs to another context than the device's queue");
+    }
+    const Placement placement = place(buffer, where);
+    Memory memory{.device = shared_from_this(),
+                  .allocation = std::make_shared<cl::Buffer>(buffer),
+                  .bytes = static_cast<std::int64_t>(query<CL_MEM_SIZE>(buffer, where)),
+                  .address = placement.origin,
+                  .space = placement.root()};
+    // Buffers over the caller's own arrays are only as aligned as those, and can overlap each other.
+    if ((query<CL_MEM_FLAGS>(placement.root, where) & CL_MEM_USE_HOST_PTR) != 0) {
+      memory.address += reinterpret_cast<std::uintptr_t>(query<CL_MEM_HOST_PTR>(placement.root, where));
+      memory.space = this;
+    }
+    return memory;
+  }
+
+  Memory allocate(std::int64_t bytes, Where where) override {
+    cl_int status = CL_SUCCESS;
+    // OpenCL has no empty buffers.
+    const cl::Buffer buffer(context_, CL_MEM_READ_WRITE, std::max<std::int64_t>(bytes, 1), nullptr, &status);
+    check(status, "clCreateBuffer", where);
+    Memory memory = adopt(buffer, where);
+    memory.bytes = bytes;
+    return memory;
+  }
+
+  Memory slice(const Memory& whole, std::int64_t offset, std::int64_t bytes, Where where) override {
+    // A sub-buffer cannot be the parent of another.
+    Placement placement = place(buffer_of(whole), where);
+    const cl_buffer_region region{placement.origin + offset, static_cast<std::size_t>(bytes)};
+    cl_int status = CL_SUCCESS;
+    const cl::Buffer part = placement.root.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
+    check(status, "clCreateSubBuffer", where);
+    return adopt(part, where);
+  }
+
+  void write(const Memory& memory, std::int64_t offset, std::span<const std::byte> bytes,
+             Where where) override {
+    check(queue_.enqueueWriteBuffer(buffer_of(memory), CL_TRUE, offset, bytes.size(), bytes.data()),
+          "clEnqueueWriteBuffer", where);
+  }
+
+  void read(const Memory& memory, std::int64_t offset, std::span<std::byte> bytes, Where where) override {
+    check(queue_.enqueueReadBuffer(buffer_of(memory), CL_TRUE, offset, bytes.size(), bytes.data()),
+          "clEnqueueReadBuffer", where);
+  }
+
+  std::unique_ptr<backend::Module> build(const Kernel& kernel, bool wide, Where where) override {
+    return std::make_unique<OpenclModule>(queue_, kernel, wide, where);
+  }
+
+  void finish(Where where) override { check(queue_.finish(), "clFinish", where); }
+
+  double time(const std::function<void()>& work, Where where) override {
+    if ((query<CL_QUEUE_PROPERTIES>(queue_, where) & CL_QUEUE_PROFILING_ENABLE) == 0) {
+      fail(where, "timing needs a queue that was made with CL_QUEUE_PROFILING_ENABLE");
+    }
+    const cl::Event start = mark(where);
+    work();
+    const cl::Event stop = mark(where);
+    finish(where);
+    return static_cast<double>(nanoseconds(stop, where) - nanoseconds(start, where)) * 1e-9;
+  }
+
+ private:
+  cl::Event mark(Where where) {
+    cl::Event event;
+    check(queue_.enqueueMarkerWithWaitList(nullptr, &event), "clEnqueueMarkerWithWaitList", where);
+    return event;
+  }
+
+  static std::int64_t nanoseconds(const cl::Event& event, Where where) {
+    cl_ulong end = 0;
+    check(event.getProfilingInfo(CL_PROFILING_COMMAND_END, &end), "clGetEventProfilingInfo", where);
+    return static_cast<std::int64_t>(end);
+  }
+
+  cl::CommandQueue queue_;
+  cl::Context context_;
+};
+
+std::shared_ptr<backend::Backend> open(const cl::Device& device, const std::string& id, Where where) {
+  cl_int status = CL_SUCCESS;
+  const cl::Context context(device, nullptr, nullptr, nullptr, &status);
+  check(status, "clCreateContext", where);
+  cl::CommandQueue queue(context, device, CL_QUEUE_PROFILING_ENABLE, &status);
+  check(status, "clCreateCommandQueue", where);
+  return std::make_shared<OpenclBackend>(std::move(queue), id, where);
+}
+
+OpenclBackend& as_opencl(backend::Backend& device, Where where) {
+  if (device.info.target.language != Language::opencl)
+    fail(where, "{} is not an OpenCL device", device.info.id);
+  return static_cast<OpenclBackend&>(device);
+}
+
+}  // namespace
+
+Device adopt_queue(cl_command_queue queue, Where where) {
+  if (queue == nullptr) fail(where, "cannot adopt a null queue");
+  cl::CommandQueue retained(queue, true);
+  if ((query<CL_QUEUE_PROPERTIES>(retained, where) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+    fail(where, "cannot adopt an out-of-order queue: launches rely on their order");
+  }
+  return Device(std::make_shared<OpenclBackend>(std::move(retained), "opencl", where));
+}
+
+Buffer adopt_buffer(const Device& device, cl_mem memory, Where where) {
+  OpenclBackend& backend = as_opencl(device.backend(), where);
+  if (memory == nullptr) fail(where, "cannot adopt a null cl_mem");
+  return Buffer(std::make_shared<Memory>(backend.adopt(cl::Buffer(memory, true), where)));
+}
+
+cl_command_queue queue_of(const Device& device, Where where) {
+  return as_opencl(device.backend(), where).queue()();
+}
+
+cl_mem memory_of(const Buffer& buffer, Where where) {
+  as_opencl(*buffer.memory().device, where);
+  return buffer_of(buffer.memory())();
+}
+
+}  // namespace ckw::opencl
+
+namespace ckw::backend {
+
+std::vector<Candidate> find_opencl_devices(Where where) {
+  // Having no platform, or a platform with no device, is an error code that leaves these lists empty.
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);
+  std::vector<Candidate> found;
+  for (const cl::Platform& platform : platforms) {
+    std::vector<cl::Device> devices;
+    platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+    for (const cl::Device& device : devices) {
+      const std::string id = fmt::format("opencl:{}", found.size());
+      found.push_back({opencl::describe(device, id, where),
+                       [device, id](Where caller) { return opencl::open(device, id, caller); }});
+    }
+  }
+  if (found.empty()) {
+    fail(ErrorKind::device, where,
+         "OpenCL has no device. Install your GPU's OpenCL driver, or PoCL to run on the CPU (on Debian and "
+         "Ubuntu: apt install pocl-opencl-icd).");
+  }
+  return found;
+}
+
+}  // namespace ckw::backend
