@@ -1,14 +1,60 @@
 find_package(GTest REQUIRED)
+find_package(Threads REQUIRED)
 
+set(emulator_path "")
 if(CKW_HAS_CUDA AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/emulator/CMakeLists.txt")
   add_subdirectory(emulator)
+  set(emulator_path "$<TARGET_FILE:ckw_emulator>")
 endif()
+
+# Arrays, comparisons and the fixture that runs a test on every device.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(ckw_test_support ${support_sources})
+target_include_directories(ckw_test_support PUBLIC .)
+target_link_libraries(ckw_test_support PUBLIC ckw::runtime fmt::fmt GTest::gtest Threads::Threads)
+target_compile_definitions(ckw_test_support PRIVATE CKW_TEST_OUTPUT="${PROJECT_BINARY_DIR}"
+                                                    CKW_EMULATOR_PATH="${emulator_path}")
+target_compile_definitions(ckw_test_support PUBLIC CKW_HAS_OPENCL=$<BOOL:${CKW_OPENCL}>
+                                                   CKW_HAS_CUDA=$<BOOL:${CKW_HAS_CUDA}>)
 
 # Tests that need no device. They may include the library's private headers.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(ckw_unit ${unit_sources})
 target_include_directories(ckw_unit PRIVATE "${PROJECT_SOURCE_DIR}/ckw/src" .)
 target_link_libraries(ckw_unit PRIVATE ckw::ckw fmt::fmt GTest::gmock GTest::gtest_main)
+
+# Tests that run on every device.
+file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.cpp)
+add_executable(ckw_suite ${suite_sources})
+target_link_libraries(ckw_suite PRIVATE ckw_test_support)
+if(CKW_OPENCL)
+  find_package(OpenCL REQUIRED)
+  target_link_libraries(ckw_suite PRIVATE OpenCL::OpenCL)
+endif()
+if(TARGET ckw_emulator)
+  add_dependencies(ckw_suite ckw_emulator)
+endif()
+
 # Optimising test bodies takes longer than running them.
 target_compile_options(ckw_unit PRIVATE -O0)
-add_test(NAME unit COMMAND ckw_unit)
+target_compile_options(ckw_suite PRIVATE -O0)
+
+# ctest runs one process for each device, dearest first. Each leaves its counts in results/ for `./dev test`.
+function(add_gtest_process name cost)
+  add_test(NAME ${name} COMMAND ${ARGN} --gtest_brief=1 "--gtest_output=xml:${PROJECT_BINARY_DIR}/results/${name}.xml")
+  set_tests_properties(${name} PROPERTIES COST ${cost} TIMEOUT 1500)
+endfunction()
+
+add_gtest_process(unit 1 ckw_unit)
+foreach(device IN ITEMS emu_sm90a emu_sm80 emu_sm75 pocl_gpu pocl_cpu)
+  add_gtest_process(${device} 3 ckw_suite "--gtest_filter=*/${device}")
+endforeach()
+add_gtest_process(gpus_and_no_device 1 ckw_suite "--gtest_filter=-*/pocl_*:*/emu_*")
+
+if(CKW_OPENCL)
+  find_program(CKW_OCLGRIND oclgrind REQUIRED)
+  foreach(device IN ITEMS oclgrind_gpu oclgrind_cpu)
+    add_gtest_process(${device} 2 "${CKW_OCLGRIND}" --data-races --uninitialized --local-mem-size 262144
+                      $<TARGET_FILE:ckw_suite> "--gtest_filter=*/${device}")
+  endforeach()
+endif()

@@ -1,0 +1,104 @@
+#include "support/array.h"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+namespace ckw::test {
+namespace {
+
+std::uint64_t poison_bits(DType dtype) {
+  switch (dtype) {
+    case f16:
+    case bf16: return 0x7FE5;
+    case f32: return 0x7FE5A5A5;
+    case f64: return 0x7FFDA5A5A5A5A5A5;
+    default: return 0xA5A5A5A5A5A5A5A5 >> (64 - (8 * size_of(dtype)));
+  }
+}
+
+TensorDesc place(DType dtype, const Dims& dims, const Placement& placement) {
+  const TensorDesc dense(dtype, dims);
+  std::vector<std::int64_t> strides = placement.strides;
+  for (std::int64_t& stride : strides) stride *= size_of(dtype);
+  if (strides.empty()) strides.assign(dense.strides().begin(), dense.strides().end());
+  const std::int64_t lowest_byte = TensorDesc(dtype, dims, strides).first_byte();
+  return {dtype, dims, strides, (placement.offset * size_of(dtype)) - lowest_byte};
+}
+
+}  // namespace
+
+std::vector<std::byte> poison(DType dtype, std::int64_t size) {
+  const std::uint64_t bits = poison_bits(dtype);
+  const int element = size_of(dtype);
+  std::vector<std::byte> bytes(size);
+  for (std::int64_t i = 0; i < size; ++i) bytes[i] = static_cast<std::byte>(bits >> (8 * (i % element)));
+  return bytes;
+}
+
+Array::Array(DType dtype, const Dims& dims, const Placement& placement)
+    : desc_(place(dtype, dims, placement)),
+      misalign_(placement.misalign),
+      bytes_(poison(dtype, desc_.end_byte())) {}
+
+Array Array::of(DType dtype, const Dims& dims, const std::vector<Number>& values) {
+  if (std::ssize(values) != TensorDesc(dtype, dims).elements()) {
+    throw std::invalid_argument("Array::of: the values do not fill the dims");
+  }
+  return from(dtype, dims, [&](std::int64_t flat) { return values[flat]; });
+}
+
+Array Array::from(DType dtype, const Dims& dims, const std::function<Number(std::int64_t)>& value_at) {
+  Array array(dtype, dims);
+  for (std::int64_t flat = 0; flat < array.size(); ++flat) array.set(flat, value_at(flat));
+  return array;
+}
+
+Array Array::placed(const Placement& placement) const {
+  Array array(dtype(), dims(), placement);
+  for (std::int64_t flat = 0; flat < size(); ++flat) array.set_bits(flat, bits(flat));
+  return array;
+}
+
+std::int64_t Array::byte_of(std::int64_t flat) const {
+  if (flat < 0 || flat >= size())
+    throw std::out_of_range("element " + std::to_string(flat) + " of " + to_string(desc_));
+  std::int64_t byte = desc_.offset();
+  for (int axis = desc_.rank() - 1; axis >= 0; --axis) {
+    byte += flat % desc_.dims()[axis] * desc_.strides()[axis];
+    flat /= desc_.dims()[axis];
+  }
+  return byte;
+}
+
+double Array::at(const Dims& index) const {
+  std::uint64_t element = 0;
+  std::memcpy(&element, &bytes_[desc_.offset_of(index)], size_of(dtype()));
+  return Number::from_bits(dtype(), element).real();
+}
+
+std::uint64_t Array::bits(std::int64_t flat) const {
+  std::uint64_t element = 0;
+  std::memcpy(&element, &bytes_[byte_of(flat)], size_of(dtype()));
+  return element;
+}
+
+std::vector<double> Array::values() const {
+  std::vector<double> result(size());
+  for (std::int64_t flat = 0; flat < size(); ++flat) result[flat] = (*this)[flat];
+  return result;
+}
+
+bool Array::is_poison(std::int64_t flat) const { return bits(flat) == poison_bits(dtype()); }
+
+void Array::set(std::int64_t flat, Number value) {
+  if (!value.fits(dtype()))
+    throw std::invalid_argument(to_string(desc_) + " cannot hold " + to_string(value));
+  set_bits(flat, value.to_bits(dtype()));
+}
+
+void Array::set_bits(std::int64_t flat, std::uint64_t bits) {
+  std::memcpy(&bytes_[byte_of(flat)], &bits, size_of(dtype()));
+}
+
+}  // namespace ckw::test

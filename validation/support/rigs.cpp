@@ -1,0 +1,64 @@
+// The devices that the suite runs on.
+#include <algorithm>
+
+#include "support/harness.h"
+
+namespace ckw::test {
+namespace {
+
+// The build sets these. The emulator's path is empty without the CUDA Toolkit.
+constexpr const char* emulator = CKW_EMULATOR_PATH;
+constexpr bool has_opencl = CKW_HAS_OPENCL;
+
+std::vector<Rig> opencl_shapes(const std::string& prefix, Rig::Kind kind, const std::string& device) {
+  const std::string missing = has_opencl ? "" : "ckw was built without OpenCL";
+  return {
+      {.name = prefix + "_cpu", .kind = kind, .device = device, .target = "opencl-cpu", .missing = missing},
+      {.name = prefix + "_gpu", .kind = kind, .device = device, .target = "opencl-gpu", .missing = missing}};
+}
+
+Rig emulated(const std::string& architecture) {
+  return {.name = "emu_" + architecture,
+          .kind = Rig::Kind::emulator,
+          .device = "cuda:0",
+          .libraries = {emulator, emulator},
+          .target = "cuda-" + architecture,
+          .missing = std::string_view(emulator).empty() ? "the emulator needs the CUDA Toolkit" : ""};
+}
+
+void add_gpu(std::vector<Rig>& rigs, const DeviceInfo& info) {
+  std::string name = "gpu_" + info.id;
+  std::erase(name, ':');
+  rigs.push_back({.name = name, .kind = Rig::Kind::gpu, .device = info.id});
+  if (info.target.sm == 90) {
+    rigs.push_back(
+        {.name = name + "_sm90a", .kind = Rig::Kind::gpu, .device = info.id, .target = "cuda-sm90a"});
+  }
+}
+
+std::vector<Rig> find_rigs() {
+  const std::vector<DeviceInfo> devices = Device::list();
+  if (std::ranges::any_of(devices,
+                          [](const DeviceInfo& info) { return info.driver.starts_with("Oclgrind"); })) {
+    return opencl_shapes("oclgrind", Rig::Kind::oclgrind, "Oclgrind");
+  }
+  std::vector<Rig> rigs = opencl_shapes("pocl", Rig::Kind::pocl, "Portable Computing Language");
+  for (const char* architecture : {"sm75", "sm80", "sm90a"}) rigs.push_back(emulated(architecture));
+  for (const DeviceInfo& info : devices) {
+    if (info.gpu) add_gpu(rigs, info);
+  }
+  return rigs;
+}
+
+}  // namespace
+
+const std::vector<Rig>& all_rigs() {
+  static const std::vector<Rig> rigs = find_rigs();
+  return rigs;
+}
+
+void PrintTo(const Rig& rig, std::ostream* out) { *out << rig.name; }
+
+std::string device_name(const testing::TestParamInfo<Rig>& info) { return info.param.name; }
+
+}  // namespace ckw::test
