@@ -39,17 +39,30 @@ class Launch : public testing::Test {
     const std::array bindings{Binding{.tensor = &x},
                               Binding{.tensor = &y, .space = one_buffer ? nullptr : this},
                               Binding{.scalar = n}};
-    return plan_launch(kernel, bindings, 1, values, Where::current());
+    return planner.plan(bindings, Where::current());
   }
 
   Kernel kernel = row_kernel();
-  std::array<std::uint64_t, 2> values{};
+  LaunchPlanner planner{kernel, 1};
   TensorDesc small{u8, {3, 4}};
 };
 
 TEST_F(Launch, BindsComponentsAndScalars) {
   EXPECT_EQ(plan(small, small, 9.0).groups, 3);
-  EXPECT_EQ(values, (std::array<std::uint64_t, 2>{9, 4}));
+  EXPECT_EQ(plan(small, small, 9).values, (std::vector<std::uint64_t>{9, 4}));
+}
+
+TEST_F(Launch, RemembersNothingStale) {
+  const TensorDesc odd(u8, {3, 5});
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    EXPECT_EQ(plan(small, small, 1).values[0], 1);
+    EXPECT_EQ(plan(small, small, 2).values[0], 2);
+    EXPECT_TRUE(refuses([&] { plan(odd, small); }, "is even"));
+    EXPECT_TRUE(refuses([&] { plan(odd, small); }, "is even"));
+  }
+  const TensorDesc shifted(u8, {3, 4}, {4, 1}, 1);
+  EXPECT_EQ(plan(small, shifted).groups, 3);
+  EXPECT_TRUE(refuses([&] { plan(small, shifted, 1, true); }, "overlaps"));
 }
 
 TEST_F(Launch, GoesWideOnlyPastTheLimit) {

@@ -38,7 +38,14 @@ class TensorDesc {
   /// The byte at which an element starts.
   [[nodiscard]] std::int64_t offset_of(std::span<const std::int64_t> index) const;
 
-  friend bool operator==(const TensorDesc&, const TensorDesc&) = default;
+  /// Every launch calls this, so it looks only at the axes in use.
+  friend bool operator==(const TensorDesc& a, const TensorDesc& b) {
+    bool same = a.dtype_ == b.dtype_ && a.rank_ == b.rank_ && a.offset_ == b.offset_;
+    for (std::size_t axis = 0; same && axis < a.rank_; ++axis) {
+      same = a.dims_[axis] == b.dims_[axis] && a.strides_[axis] == b.strides_[axis];
+    }
+    return same;
+  }
 
  private:
   DType dtype_;

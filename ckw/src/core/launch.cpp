@@ -30,24 +30,34 @@ bool has_narrow_indices(const Binding& binding) {
          std::ranges::all_of(desc.dims(), is_narrow) && std::ranges::all_of(desc.strides(), is_narrow);
 }
 
-class Planner {
+/// The checks and sums of one launch.
+class Call {
  public:
-  Planner(const Kernel& kernel, std::span<const Binding> bindings, int compute_units, Where where)
+  Call(const Kernel& kernel, std::span<const Binding> bindings, int compute_units, Where where)
       : kernel_(kernel), bindings_(bindings), compute_units_(compute_units), where_(where) {}
 
-  LaunchPlan plan(std::span<std::uint64_t> values) const {
-    for (std::size_t i = 0; i < bindings_.size(); ++i) check_type(i);
+  /// All but the check on overlap between tensors.
+  void plan(LaunchPlan& plan) const {
+    for (std::size_t i = 0; i < bindings_.size(); ++i) check_parameter(i);
     for (const Assumption& assumption : kernel_.assumptions) {
       if (evaluate(assumption.holds) == 0) {
         refuse("the kernel assumes that {}, but it was given {}", assumption.text, describe_all());
       }
     }
-    for (std::size_t i = 0; i < bindings_.size(); ++i) {
-      if (is_written(kernel_.parameters[i])) check_overlap(i);
+    plan.groups = count_groups();
+    fill(plan.values);
+    plan.wide = needs_wide(plan.values);
+  }
+
+  void check_overlap() const {
+    for (std::size_t written = 0; written < bindings_.size(); ++written) {
+      if (!is_written(kernel_.parameters[written])) continue;
+      for (std::size_t other = 0; other < bindings_.size(); ++other) {
+        const bool near =
+            bindings_[other].tensor != nullptr && bindings_[other].space == bindings_[written].space;
+        if (near && other != written) check_apart(written, other);
+      }
     }
-    const std::int64_t groups = count_groups();
-    fill(values);
-    return {.wide = needs_wide(values), .groups = groups};
   }
 
  private:
@@ -70,7 +80,7 @@ class Planner {
     return fmt::format("{}", fmt::join(parts, "; "));
   }
 
-  void check_type(std::size_t i) const {
+  void check_parameter(std::size_t i) const {
     const Parameter& parameter = kernel_.parameters[i];
     const TensorSpec& spec = parameter.spec;
     const TensorDesc* tensor = bindings_[i].tensor;
@@ -80,26 +90,18 @@ class Planner {
       }
     } else if (tensor == nullptr || tensor->dtype() != spec.dtype || tensor->rank() != spec.rank()) {
       refuse("expected a tensor {}, but got {}", to_string(spec), describe(i));
+    } else if (is_written(parameter) && may_overlap_itself(*tensor)) {
+      refuse("the elements of an output must not overlap each other, but got {}", describe(i));
     }
   }
 
-  bool may_alias(std::size_t written, std::size_t other) const {
-    const std::vector<int>& allowed = kernel_.parameters[written].may_alias;
-    return std::ranges::find(allowed, static_cast<int>(other)) != allowed.end();
-  }
-
-  void check_overlap(std::size_t written) const {
-    const Binding& output = bindings_[written];
-    if (may_overlap_itself(*output.tensor)) {
-      refuse("the elements of an output must not overlap each other, but got {}", describe(written));
-    }
-    for (std::size_t other = 0; other < bindings_.size(); ++other) {
-      if (other == written || bindings_[other].tensor == nullptr) continue;
-      if (!may_overlap(output, bindings_[other])) continue;
-      if (may_alias(written, other) && same_view(output, bindings_[other])) continue;
-      refuse("the output {} overlaps {}{}", describe(written), describe(other),
-             may_alias(written, other) ? ", and is not the very same view" : "");
-    }
+  void check_apart(std::size_t written, std::size_t other) const {
+    const std::vector<int>& aliases = kernel_.parameters[written].may_alias;
+    const bool may_alias = std::ranges::find(aliases, static_cast<int>(other)) != aliases.end();
+    if (may_alias && same_view(bindings_[written], bindings_[other])) return;
+    if (!may_overlap(bindings_[written], bindings_[other])) return;
+    refuse("the output {} overlaps {}{}", describe(written), describe(other),
+           may_alias ? ", and is not the very same view" : "");
   }
 
   std::int64_t count_groups() const {
@@ -156,11 +158,40 @@ void check_argument_count(const Kernel& kernel, std::size_t count, Where where) 
        fmt::join(names, ", "), count);
 }
 
-LaunchPlan plan_launch(const Kernel& kernel, std::span<const Binding> bindings, int compute_units,
-                       std::span<std::uint64_t> values, Where where) {
-  check_argument_count(kernel, bindings.size(), where);
-  ensure(values.size() == kernel.arguments.size(), "a launch needs one value for each argument");
-  return Planner(kernel, bindings, compute_units, where).plan(values);
+LaunchPlanner::LaunchPlanner(const Kernel& kernel, int compute_units)
+    : kernel_(kernel), compute_units_(compute_units), seen_(kernel.parameters.size()) {
+  plan_.values.resize(kernel.arguments.size());
+}
+
+bool LaunchPlanner::Seen::matches(const Binding& binding) const {
+  if (binding.tensor != nullptr) return tensor == *binding.tensor && address == binding.address;
+  return !tensor && scalar.type() == binding.scalar.type() &&
+         scalar.to_bits(scalar.type()) == binding.scalar.to_bits(scalar.type());
+}
+
+void LaunchPlanner::Seen::remember(const Binding& binding) {
+  if (binding.tensor != nullptr) {
+    tensor = *binding.tensor;
+    address = binding.address;
+  } else {
+    tensor.reset();
+    scalar = binding.scalar;
+  }
+}
+
+const LaunchPlan& LaunchPlanner::plan(std::span<const Binding> bindings, Where where) {
+  ensure(bindings.size() == seen_.size(), "a launch needs one binding for each parameter");
+  const Call call(kernel_, bindings, compute_units_, where);
+  for (std::size_t i = 0; i < bindings.size(); ++i) {
+    const Binding& binding = bindings[i];
+    if (seen_[i].matches(binding)) continue;
+    valid_ = false;
+    seen_[i].remember(binding);
+  }
+  if (!valid_) call.plan(plan_);
+  valid_ = true;
+  call.check_overlap();
+  return plan_;
 }
 
 int argument_bytes(const Argument& argument, bool wide) {

@@ -1,10 +1,12 @@
-// Checking a launch and working out its numbers. None of this needs a device, and none of it allocates unless
-// it throws.
+// Checking a launch and working out its numbers. None of this needs a device, and a launch that passes
+// allocates nothing.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "ckw/error.h"
 #include "ckw/host_expr.h"
@@ -19,6 +21,8 @@ struct LaunchPlan {
   /// Whether it needs `Kernel::wide_source`.
   bool wide = false;
   std::int64_t groups = 0;
+  /// For each of `Kernel::arguments` that is a scalar or a component, its bits.
+  std::vector<std::uint64_t> values;
 };
 
 /// Refuses a tensor that reaches outside a buffer of `bytes`.
@@ -26,11 +30,36 @@ void check_in_buffer(std::string_view name, const TensorDesc& desc, std::int64_t
 
 void check_argument_count(const Kernel& kernel, std::size_t count, Where where);
 
-/// Refuses bindings that break the kernel's parameter types, its assumptions or the rule on overlap. Each
-/// tensor must be known to lie in its buffer. `values` has a slot for each of `Kernel::arguments`, and gets
-/// the bits of the scalars and components.
-[[nodiscard]] LaunchPlan plan_launch(const Kernel& kernel, std::span<const Binding> bindings,
-                                     int compute_units, std::span<std::uint64_t> values, Where where);
+/// Plans one kernel's launches, one at a time. It remembers the last, since the next often differs from it
+/// only in its buffers.
+class LaunchPlanner {
+ public:
+  /// The kernel outlives the planner.
+  LaunchPlanner(const Kernel& kernel, int compute_units);
+
+  /// Refuses bindings that break the kernel's parameter types, its assumptions or the rule on overlap. There
+  /// is one for each parameter, and each tensor is known to lie in its buffer. The plan lasts until the next
+  /// call.
+  const LaunchPlan& plan(std::span<const Binding> bindings, Where where);
+
+ private:
+  /// All of a binding that a plan depends on, apart from overlap.
+  struct Seen {
+    std::optional<TensorDesc> tensor;
+    std::uint64_t address = 0;
+    Number scalar;
+
+    [[nodiscard]] bool matches(const Binding& binding) const;
+    void remember(const Binding& binding);
+  };
+
+  const Kernel& kernel_;
+  int compute_units_;
+  /// Whether `plan_` is that of `seen_`.
+  bool valid_ = false;
+  std::vector<Seen> seen_;
+  LaunchPlan plan_;
+};
 
 /// The size of an argument in the entry point.
 [[nodiscard]] int argument_bytes(const Argument& argument, bool wide);

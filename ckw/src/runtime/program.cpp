@@ -17,7 +17,7 @@ struct Program::State {
         kernel(std::move(source)),
         bindings(kernel.parameters.size()),
         memories(kernel.parameters.size()),
-        values(kernel.arguments.size()) {}
+        planner(kernel, device->info.target.compute_units) {}
 
   /// Builds it on first use.
   backend::Module& module(bool wide, Where where) {
@@ -56,7 +56,7 @@ struct Program::State {
   std::array<std::unique_ptr<backend::Module>, 2> modules;
   std::vector<Binding> bindings;
   std::vector<const backend::Memory*> memories;
-  std::vector<std::uint64_t> values;
+  LaunchPlanner planner;
 };
 
 Program::Program(std::shared_ptr<backend::Backend> device, Kernel kernel, Where where)
@@ -70,10 +70,9 @@ void Program::launch(std::span<const LaunchArgument> arguments, Where where) con
 
   const std::scoped_lock lock(state.mutex);
   for (std::size_t i = 0; i < arguments.size(); ++i) state.bind(i, arguments[i], where);
-  const LaunchPlan plan =
-      plan_launch(state.kernel, state.bindings, state.device->info.target.compute_units, state.values, where);
+  const LaunchPlan& plan = state.planner.plan(state.bindings, where);
   if (plan.groups == 0) return;
-  state.module(plan.wide, where).launch({state.bindings, state.memories, state.values, plan.groups}, where);
+  state.module(plan.wide, where).launch({state.bindings, state.memories, plan.values, plan.groups}, where);
 }
 
 const Kernel& Program::kernel() const { return state_->kernel; }
