@@ -73,21 +73,27 @@ Expr scale(Expr value, Expr shifted) {
   return partly * from_bits((biased - half) << fraction_bits);
 }
 
-Expr exp(Expr x) {
+Expr exp_of_rest(Expr r) {
   // (e^r - 1 - r) / r^2 on |r| <= ln 2 / 2.
   constexpr std::array terms{0.49999994F, 0.16666521F, 0.041668262F, 0.008368675F, 0.0013821055F};
-  const auto [shifted, r] = reduce_by_ln2(name(at_most(at_least(x, -176), 89), "clamped"));
   const Expr series = polynomial(r, terms);
-  return scale(fma(series, r * r, r) + 1, shifted);
+  return fma(series, r * r, r) + 1;
 }
 
+Expr exp(Expr x) {
+  const auto [shifted, r] = reduce_by_ln2(name(at_most(at_least(x, -176), 89), "clamped"));
+  return scale(exp_of_rest(r), shifted);
+}
+
+/// `x` is f32 or f64.
 Expr exp2(Expr x) {
   // (2^r - 1) / r on |r| <= 1 / 2.
   constexpr std::array terms{0.6931472F,   0.24022648F,   0.0555036F,
                              0.009618506F, 0.0013390806F, 0.00015326471F};
+  kir::Builder& b = *x.builder;
   const Expr clamped = name(at_most(at_least(x, -254), 129), "clamped");
-  const Expr shifted = name(clamped + exponent_shifter, "shifted");
-  const Expr r = name(clamped - (shifted - exponent_shifter), "rest");
+  const Expr shifted = name(b.cast(clamped, f32) + exponent_shifter, "shifted");
+  const Expr r = name(b.cast(clamped - b.cast(shifted - exponent_shifter, x.dtype()), f32), "rest");
   return scale(fma(polynomial(r, terms), r, 1), shifted);
 }
 
@@ -138,15 +144,23 @@ Expr with_log_limits(Expr x, Expr result) {
   return select(eq(x, 0), -infinity, real);
 }
 
-Expr logarithm(Expr x, double unit) {
-  kir::Builder& b = *x.builder;
+/// A positive, finite x as 2^n (1 + f).
+struct Parts {
+  Expr n;
+  Expr f;
+};
+
+Parts parts_of(Expr x) {
   const Expr subnormal = name(x < std::numeric_limits<float>::min(), "subnormal");
-  // The other lanes may overflow here, unused.
   const Expr normal = name(select(subnormal, x * 0x1p23, x), "normal");
   const Expr field = exponent_field(normal);
-  const Expr correction = select(subnormal, b.constant(f32, fraction_bits), 0);
-  const Expr n = name(exponent_of(field) - correction, "n");
-  const Expr f = name(divide_by_power(normal, field) - 1, "f");
+  const Expr correction = select(subnormal, x.builder->constant(f32, fraction_bits), 0);
+  return {.n = name(exponent_of(field) - correction, "n"),
+          .f = name(divide_by_power(normal, field) - 1, "f")};
+}
+
+Expr logarithm(Expr x, double unit) {
+  const auto [n, f] = parts_of(x);
   return with_log_limits(x, name(log_of_parts(n, f, unit), "result"));
 }
 
@@ -185,6 +199,108 @@ Expr erf(Expr x) {
   return sigmoid_of(clamped, polynomial(name(clamped * clamped, "square"), terms));
 }
 
+Expr erfc(Expr x) {
+  // (1 + 2a) e^(a^2) erfc(a) - 1, in (a - 2) / (a + 2), on 0 <= a <= 10.1.
+  constexpr std::array terms{0.2769784F,    -0.09276384F, -0.16603142F,  0.16405372F,    -0.05420539F,
+                             -0.008054555F, 0.008636939F, 0.0013089329F, -0.0012365956F, -0.0004023071F};
+  const Expr a = name(at_most(fabs(x), 13.25), "a");
+  const Expr square = name(a * a, "square");
+  const auto [shifted, r] = reduce_by_ln2(-square);
+  // The exponential would multiply the rounding error of the square by up to 100.
+  const Expr gauss = name(exp_of_rest(name(r - fma(a, a, -square), "exact_rest")), "gauss");
+  const Expr above = a + 2;
+  const Expr series = polynomial(name((a - 2) / above, "q"), terms);
+  const Expr numerator = fma(series, gauss, gauss);
+  const Expr tail = name(scale(numerator / fma(a, 2, 1), shifted), "tail");
+  const Expr mirrored = 2 - tail;
+  return select(x < 0, mirrored, tail);
+}
+
+/// In f64, good to 36 bits: `pow` multiplies its error by up to 150.
+Expr wide_log2(Expr x) {
+  kir::Builder& b = *x.builder;
+  const auto [n, f] = parts_of(x);
+  const Expr wide = name(b.cast(f, f64), "wide");
+  // ln(1 + f) = 2 atanh(s), by its Taylor series.
+  const Expr s = name(wide / (wide + 2), "s");
+  const Expr square = name(s * s, "square");
+  Expr sum = b.constant(f64, 2 * std::numbers::log2e / 13);
+  for (int power = 11; power > 0; power -= 2) sum = fma(sum, square, 2 * std::numbers::log2e / power);
+  return fma(name(sum, "atanh_series"), s, b.cast(with_log_limits(x, n), f64));
+}
+
+Expr pow(Expr x, Expr y) {
+  kir::Builder& b = *x.builder;
+  const auto is_whole = [&](Expr v) { return eq(float_arithmetic(b, Opcode::rint, std::array{v}), v); };
+  const Expr base = name(fabs(x), "base");
+  const Expr logarithm = name(wide_log2(base), "logarithm");
+  const Expr power = name(exp2(logarithm * b.cast(y, f64)), "power");
+  // These are 1 even beside an infinity or a NaN.
+  const Expr unit_base = eq(base, 1);
+  const Expr magnitude = name(select(unit_base | eq(y, 0), 1, power), "magnitude");
+  const Expr whole = name(is_whole(y), "whole");
+  const Expr odd = name(whole & ~is_whole(y * 0.5), "odd");
+  const Expr result = select(odd, b.op(Opcode::copysign, {magnitude, x}), magnitude);
+  const Expr negative = x < 0;
+  const Expr finite = x > -infinity;
+  return select(negative & finite & ~whole, not_a_number, result);
+}
+
+/// x / (2 pi) less a whole number, in f64, for any x. The result is within 0.54 of zero.
+Expr turns_of(Expr x) {
+  // A float from `from` up is a multiple of from / 2^23, so the bits of 1 / (2 pi) above 2^23 / from add only
+  // whole turns. Each row holds the next 106 bits.
+  struct Band {
+    double from;
+    double high;
+    double low;
+  };
+  constexpr std::array bands{Band{0x1p50, 0x1.b9391054a7f0ap-28, -0x1.505c1596447e5p-83},
+                             Band{0x1p77, 0x1.4a7f09d5f47d5p-56, -0x1.6447e493ad4cep-111},
+                             Band{0x1p104, 0x1.57d1f534ddc0ep-82, -0x1.275a99b0ef1bfp-136}};
+  kir::Builder& b = *x.builder;
+  const Expr wide = name(b.cast(x, f64), "wide");
+  Expr high = b.constant(f64, 0x1.45f306dc9c883p-3);
+  Expr low = b.constant(f64, -0x1.6b01ec5417056p-57);
+  for (const Band& band : bands) {
+    const Expr reached = fabs(wide) >= band.from;
+    high = select(reached, band.high, high);
+    low = select(reached, band.low, low);
+  }
+  high = name(high, "high");
+  low = name(low, "low");
+  const Expr minus_whole = 0x1.8p52 - fma(wide, high, 0x1.8p52);
+  return name(fma(wide, low, fma(wide, high, minus_whole)), "turns");
+}
+
+/// sin(2 pi turns), for |turns| <= 3 / 4.
+Expr sine_of_turns(Expr turns) {
+  // (sin r - r) / r^3, in r^2, on |r| <= pi / 2.
+  constexpr std::array terms{-0.1666666F, 0.008333069F, -0.00019809777F, 2.6060957e-06F};
+  const Expr below = at_most(turns, 0.5 - turns);
+  const Expr quarter = at_least(below, -0.5 - below);
+  const Expr r = name(turns.builder->cast(quarter * (2 * std::numbers::pi), f32), "r");
+  const Expr square = name(r * r, "square");
+  const Expr series = polynomial(square, terms);
+  return at_most(at_least(fma(series, square * r, r), -1), 1);
+}
+
+Expr sin(Expr x) {
+  const Expr result = sine_of_turns(turns_of(x));
+  return select(eq(x, 0), x, result);
+}
+
+Expr cos(Expr x) { return sine_of_turns(0.25 - fabs(turns_of(x))); }
+
+Expr with_f64(Opcode opcode, std::span<const Expr> operands) {
+  switch (opcode) {
+    case Opcode::pow: return named("ckw_pow", operands[0], operands[1], pow);
+    case Opcode::sin: return named("ckw_sin", operands[0], sin);
+    case Opcode::cos: return named("ckw_cos", operands[0], cos);
+    default: return {};
+  }
+}
+
 }  // namespace
 
 Expr cpu_maths(Opcode opcode, std::span<const Expr> operands) {
@@ -200,7 +316,8 @@ Expr cpu_maths(Opcode opcode, std::span<const Expr> operands) {
     case Opcode::log1p: return named("ckw_log1p", x, log1p);
     case Opcode::tanh: return named("ckw_tanh", x, tanh);
     case Opcode::erf: return named("ckw_erf", x, erf);
-    default: return {};
+    case Opcode::erfc: return named("ckw_erfc", x, erfc);
+    default: return x.builder->target().has_f64 ? with_f64(opcode, operands) : Expr{};
   }
 }
 
