@@ -35,6 +35,7 @@ enum class Scope : std::uint8_t {
 };
 
 /// An immutable array of static shape; a scalar has rank 0. C++ `=` only rebinds the handle.
+/// It has no value until the kernel runs, so C++ `if` cannot test it: use `KernelWriter::if_` or `select`.
 ///
 /// A tile made from a span has no elements past the span's limit. Such missing elements stay missing in all
 /// that is computed from them: stores, assignments, reductions, scans and `dot` pass over them.
@@ -52,12 +53,6 @@ class Tile {
 
   /// Gives the value this name in the printed source.
   [[nodiscard]] Tile named(std::string_view name, Where where = Where::current()) const;
-
-  template <bool allowed = false>
-  explicit operator bool() const {
-    static_assert(allowed, "A tile has no value until the kernel runs: use writer.if_(...) or select(...).");
-    return false;
-  }
 
   [[nodiscard]] const detail::Handle& handle() const { return handle_; }
 
