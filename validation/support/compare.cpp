@@ -41,7 +41,11 @@ bool matches(const Array& array, std::int64_t flat, const Number& expected, cons
 std::string describe_mismatch(const Array& array, std::int64_t flat, const Number& expected) {
   Dims index = array.dims();
   std::int64_t rest = flat;
-  for (auto axis = index.rbegin(); axis != index.rend(); ++axis) rest /= std::exchange(*axis, rest % *axis);
+  for (std::size_t axis = index.size(); axis-- > 0;) {
+    const std::int64_t dim = index[axis];
+    index[axis] = rest % dim;
+    rest /= dim;
+  }
   return fmt::format("\n  [{}] is {} ({:#x}{}), expected {}", fmt::join(index, ", "),
                      to_string(array.number(flat)), array.bits(flat),
                      array.is_poison(flat) ? ", poison: unwritten, or read from a gap" : "",
