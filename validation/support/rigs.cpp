@@ -17,10 +17,10 @@ std::vector<Rig> opencl_shapes(const std::string& prefix, Rig::Kind kind, const 
       {.name = prefix + "_gpu", .kind = kind, .device = device, .target = "opencl-gpu", .missing = missing}};
 }
 
-Rig emulated(const std::string& architecture) {
+Rig emulated(const std::string& architecture, const std::string& device) {
   return {.name = "emu_" + architecture,
           .kind = Rig::Kind::emulator,
-          .device = "cuda:0",
+          .device = device,
           .libraries = {emulator, emulator},
           .target = "cuda-" + architecture,
           .missing = std::string_view(emulator).empty() ? "the emulator needs the CUDA Toolkit" : ""};
@@ -43,7 +43,8 @@ std::vector<Rig> find_rigs() {
     return opencl_shapes("oclgrind", Rig::Kind::oclgrind, "Oclgrind");
   }
   std::vector<Rig> rigs = opencl_shapes("pocl", Rig::Kind::pocl, "Portable Computing Language");
-  for (const char* architecture : {"sm75", "sm80", "sm90a"}) rigs.push_back(emulated(architecture));
+  rigs.insert(rigs.end(),
+              {emulated("sm75", "cuda:0"), emulated("sm80", "cuda:1"), emulated("sm90a", "cuda:2")});
   for (const DeviceInfo& info : devices) {
     if (info.gpu) add_gpu(rigs, info);
   }

@@ -21,11 +21,13 @@ Driver::Driver(const std::string& path, Where where)
 void Driver::fail_call(CUresult status, const char* call, Where where) const {
   const char* name = nullptr;
   get_error_name(status, &name);
+  const char* text = nullptr;
+  get_error_string(status, &text);
   // A kernel's registers can allow it fewer threads than the device has.
   const ErrorKind kind =
       status == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ? ErrorKind::does_not_fit : ErrorKind::device;
-  fail(kind, where, "{} failed with {} ({})", call, name != nullptr ? name : "a CUDA error",
-       static_cast<int>(status));
+  fail(kind, where, "{} failed with {} ({}): {}", call, name != nullptr ? name : "a CUDA error",
+       static_cast<int>(status), text != nullptr ? text : "the driver has no text for it");
 }
 
 DeviceInfo Driver::describe(CUdevice device, std::string id, Where where) const {

@@ -25,6 +25,7 @@ struct Driver {
   CKW_IMPORT(init, cuInit);
   CKW_IMPORT(get_version, cuDriverGetVersion);
   CKW_IMPORT(get_error_name, cuGetErrorName);
+  CKW_IMPORT(get_error_string, cuGetErrorString);
   CKW_IMPORT(device_get_count, cuDeviceGetCount);
   CKW_IMPORT(device_get, cuDeviceGet);
   CKW_IMPORT(device_get_name, cuDeviceGetName);
