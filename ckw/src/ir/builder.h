@@ -24,6 +24,7 @@
 namespace ckw::kir {
 
 class Builder;
+class Graph;
 struct Module;
 
 struct Type {
@@ -159,8 +160,9 @@ class Builder {
   Expr cast(Expr value, DType dtype);
   Expr bit_cast(Expr value, DType dtype);
   Expr splat(Expr value, int lanes);
-  /// Lane i holds `base + i * stride`. Index arithmetic keeps this form where it can, also through `/` and `%`
-  /// when all lanes fall in one multiple of the divisor; comparisons that all lanes agree on become scalar.
+  /// Lane i holds `base + i * stride`. Index arithmetic keeps this form where it can, also through `/` and
+  /// `%` when all lanes fall in one multiple of the divisor; comparisons that all lanes agree on become
+  /// scalar.
   Expr ramp(Expr base, Expr stride, int lanes);
   Expr pack(std::span<const Expr> lanes);
   /// Lanes [first, first + count) of a vector. Every lane of a scalar is the scalar.
@@ -195,8 +197,8 @@ class Builder {
   /// A hint to a CPU's caches. The index may lie outside the buffer.
   void prefetch(Buffer buffer, Expr index);
 
-  // Control. A constant condition picks its branch, a loop known to run once or never is no loop, and one with
-  // nothing left in it is dropped. Counters have facts from the bounds and the step.
+  // Control. A constant condition picks its branch, a loop known to run once or never is no loop, and one
+  // with nothing left in it is dropped. Counters have facts from the bounds and the step.
   void if_(Expr condition, const Body& then, const Body& otherwise = {});
   /// Counts up from `begin` while below `end`. `unroll` is a count for the pragma: 0 for none, -1 for all.
   void for_(std::string_view name, Expr begin, Expr end, Expr step, int unroll,
@@ -213,6 +215,7 @@ class Builder {
 
   // Calls.
   /// A pure function of `arguments`, built by `define` at its first use with these types, and printed once.
+  /// It must treat each lane alone, and use no expression from outside but constants.
   Expr function(std::string_view name, std::span<const Expr> arguments,
                 const std::function<Expr(std::span<const Expr>)>& define);
   /// A pointer to an element, for a helper's argument. The helper may read and write the buffer.
@@ -234,8 +237,9 @@ class Builder {
   Module finish();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  friend struct Expr;
+
+  std::unique_ptr<Graph> graph_;
 };
 
 }  // namespace ckw::kir

@@ -44,6 +44,8 @@ struct OpInfo {
   bool gives_boolean;
   /// Roughly the instructions an element. Values that cost more than a few are not computed twice.
   int cost;
+  /// The function of doubles in OpenCL C and CUDA; empty for an operator, and for what they do not both have.
+  std::string_view function;
 };
 
 [[nodiscard]] const OpInfo& op_info(Opcode opcode);
