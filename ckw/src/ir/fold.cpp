@@ -189,10 +189,47 @@ int integer_op(Graph& g, Opcode opcode, int a, int b) {
   }
 }
 
-int float_op(Graph& g, Opcode opcode, int a) {
-  if (opcode != Opcode::neg) return unchanged;
-  if (g[a].is(Opcode::neg)) return g.operand(a, 0);
-  return g[a].kind == Kind::constant ? real_constant(g, g[a].dtype, -real_value(g[a])) : unchanged;
+/// The operations that IEEE 754 defines to the last bit. Nothing for the others.
+template <typename T>
+std::optional<T> evaluate_real(Opcode opcode, T x, T y, T z) {
+  switch (opcode) {
+    case Opcode::add: return x + y;
+    case Opcode::sub: return x - y;
+    case Opcode::mul: return x * y;
+    case Opcode::div: return x / y;
+    case Opcode::fma: return std::fma(x, y, z);
+    case Opcode::neg: return -x;
+    case Opcode::abs: return std::abs(x);
+    case Opcode::copysign: return std::copysign(x, y);
+    case Opcode::sqrt: return std::sqrt(x);
+    case Opcode::floor: return std::floor(x);
+    case Opcode::ceil: return std::ceil(x);
+    case Opcode::rint: return std::rint(x);
+    case Opcode::isnan: return std::isnan(x);
+    case Opcode::eq: return x == y;
+    case Opcode::ne: return x != y;
+    case Opcode::lt: return x < y;
+    case Opcode::le: return x <= y;
+    case Opcode::gt: return x > y;
+    case Opcode::ge: return x >= y;
+    default: return std::nullopt;
+  }
+}
+
+template <typename T>
+int float_op(Graph& g, Opcode opcode, Ids operands) {
+  const int a = operands[0];
+  if (opcode == Opcode::neg && g[a].is(Opcode::neg)) return g.operand(a, 0);
+  std::array<T, 3> values{};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (g[operands[i]].kind != Kind::constant) return unchanged;
+    values[i] = static_cast<T>(real_value(g[operands[i]]));
+  }
+  const std::optional<T> result = evaluate_real(opcode, values[0], values[1], values[2]);
+  // The bits of a new NaN differ between hosts.
+  if (!result || std::isnan(*result)) return unchanged;
+  if (op_info(opcode).gives_boolean) return g.constant(boolean, *result != 0 ? 1 : 0);
+  return real_constant(g, g[a].dtype, *result);
 }
 
 int choose(Graph& g, int condition, int a, int b) {
@@ -281,7 +318,7 @@ int op(Graph& g, Opcode opcode, Ids operands) {
     if (g[ids[0]].kind == Kind::splat) ids[0] = g.operand(ids[0], 0);
     result = choose(g, ids[0], ids[1], ids[2]);
   } else if (is_float(g[ids[0]].dtype)) {
-    result = float_op(g, opcode, ids[0]);
+    result = g[ids[0]].dtype == f32 ? float_op<float>(g, opcode, even) : float_op<double>(g, opcode, even);
   } else {
     result = integer_op(g, opcode, even.front(), even.back());
     if (result == unchanged && lanes > 1) result = affine_op(g, opcode, even);

@@ -9,6 +9,18 @@ namespace ckw::lower {
 using kir::Expr;
 using kir::Term;
 
+namespace {
+
+Expr fold_or_call(std::string_view name, std::span<const Expr> arguments,
+                  const std::function<Expr(std::span<const Expr>)>& formula) {
+  if (std::ranges::all_of(arguments, [](Expr x) { return known_value(x).has_value(); })) {
+    if (const Expr folded = formula(arguments); known_value(folded)) return folded;
+  }
+  return arguments[0].builder->function(name, arguments, formula);
+}
+
+}  // namespace
+
 std::optional<Number> known_value(Expr value) {
   const auto bits = (is_float(value.dtype()) ? bits_of(value) : value).constant();
   if (!bits) return std::nullopt;
@@ -16,16 +28,14 @@ std::optional<Number> known_value(Expr value) {
 }
 
 Expr named(std::string_view name, Expr x, const std::function<Expr(Expr)>& formula) {
-  if (known_value(x)) return formula(x);
-  return x.builder->function(name, std::array{x}, [&](std::span<const Expr> p) { return formula(p[0]); });
+  return fold_or_call(name, std::array{x}, [&](std::span<const Expr> p) { return formula(p[0]); });
 }
 
 Expr named(std::string_view name, Expr x, Expr y, const std::function<Expr(Expr, Expr)>& formula) {
-  if (known_value(x) && known_value(y)) return formula(x, y);
   kir::Builder& b = *x.builder;
   const int lanes = std::max(x.lanes(), y.lanes());
-  return b.function(name, std::array{b.splat(x, lanes), b.splat(y, lanes)},
-                    [&](std::span<const Expr> p) { return formula(p[0], p[1]); });
+  return fold_or_call(name, std::array{b.splat(x, lanes), b.splat(y, lanes)},
+                      [&](std::span<const Expr> p) { return formula(p[0], p[1]); });
 }
 
 Expr call_per_lane(const kir::Helper& helper, DType result, std::span<const Expr> arguments) {
@@ -60,14 +70,8 @@ Expr at_least(Expr x, const Term& bound) { return select(x < bound, bound, x); }
 Expr at_most(Expr x, const Term& bound) { return select(x > bound, bound, x); }
 
 Facts bounds(Expr integer) {
-  const DType type = integer.dtype();
-  Facts facts = integer.facts();
-  if (type == u64 && facts.min < 0) return {.min = 0};
-  if (size_of(type) < 8) {
-    facts.min = std::max(facts.min, lowest(type).integer());
-    facts.max = std::min(facts.max, highest(type).integer());
-  }
-  return facts;
+  const Facts facts = integer.facts();
+  return integer.dtype() == u64 && facts.min < 0 ? Facts{.min = 0} : facts;
 }
 
 }  // namespace ckw::lower

@@ -13,7 +13,7 @@ namespace ckw::lower {
 /// The value of an expression that is the same constant in every lane.
 [[nodiscard]] std::optional<Number> known_value(kir::Expr value);
 
-/// Prints `formula` once, as a function of this name, and calls it. Constants go through it inline, and fold.
+/// Prints `formula` once, as a function of this name, and calls it. Constants fold instead.
 /// The formula sees no facts of its arguments, and the name must tell it from all others on these types.
 kir::Expr named(std::string_view name, kir::Expr x, const std::function<kir::Expr(kir::Expr)>& formula);
 kir::Expr named(std::string_view name, kir::Expr x, kir::Expr y,

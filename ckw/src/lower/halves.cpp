@@ -16,22 +16,23 @@ using kir::Helper;
 /// `vload_half` and `vstore_half` are core OpenCL. They need a pointer, which the compiler optimises away.
 Helper opencl_helper(bool widens, int lanes) {
   const std::string n = lanes == 1 ? "" : std::to_string(lanes);
+  const std::string name = (widens ? "ckw_to_f32_f16" : "ckw_to_f16_f32") + (lanes == 1 ? "" : "x" + n);
   if (widens) {
-    return {.name = "ckw_from_f16_float" + n,
-            .text = fmt::format(R"(static inline float{0} ckw_from_f16_float{0}(ushort{0} bits) {{
+    return {.name = name,
+            .text = fmt::format(R"(static inline float{0} {1}(ushort{0} bits) {{
   return vload_half{0}(0, (const half*)&bits);
 }}
 )",
-                                n)};
+                                n, name)};
   }
-  return {.name = "ckw_to_f16_float" + n,
-          .text = fmt::format(R"(static inline ushort{0} ckw_to_f16_float{0}(float{0} x) {{
+  return {.name = name,
+          .text = fmt::format(R"(static inline ushort{0} {1}(float{0} x) {{
   ushort{0} bits;
   vstore_half{0}_rte(x, 0, (half*)&bits);
   return bits;
 }}
 )",
-                              n)};
+                              n, name)};
 }
 
 /// From f32 to the bits of an f16, or back.

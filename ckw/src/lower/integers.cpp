@@ -36,11 +36,8 @@ bool stays_in_range(Opcode opcode, Expr x, Expr y) {
 Expr wrapping(Opcode opcode, Expr x, Expr y) {
   kir::Builder& b = *x.builder;
   const DType type = x.dtype();
-  // C multiplies 16-bit values as signed int, which their product can overflow.
-  const bool promotes = opcode == Opcode::mul && size_of(type) == 2;
-  const bool plain = type == idx || (!is_signed(type) && !promotes) || stays_in_range(opcode, x, y);
-  if (plain) return b.op(opcode, {x, y});
-  const DType carrier = promotes ? u32 : unsigned_form(type);
+  if (type == idx || !is_signed(type) || stays_in_range(opcode, x, y)) return b.op(opcode, {x, y});
+  const DType carrier = unsigned_form(type);
   return cast(b.op(opcode, {cast(x, carrier), cast(y, carrier)}), type);
 }
 
@@ -152,39 +149,19 @@ Expr shift_right(Expr x, Expr count) {
   });
 }
 
-Expr multiply_high(Expr x, Expr y) {
-  const DType type = x.dtype();
-  if (size_of(type) == 8) return x.builder->op(Opcode::mul_hi, {x, y});
-  return named("ckw_mul_hi", x, y, [&](Expr p, Expr q) {
-    const DType wide = integer_type(std::max(4, 2 * size_of(type)), is_signed(type));
-    const Expr wide_p = cast(p, wide);
-    return cast((wide_p * cast(q, wide)) >> width(type), type);
-  });
-}
-
-/// CUDA counts bits in 32 or 64.
-Expr count_bits(Opcode opcode, Expr x) {
-  const DType type = x.dtype();
-  const DType wide = size_of(type) == 8 ? u64 : u32;
-  const Expr count = x.builder->op(opcode, {cast(cast(x, unsigned_form(type)), wide)});
-  return cast(opcode == Opcode::clz ? count - (width(wide) - width(type)) : count, type);
-}
-
 /// These depend on the width, which `idx` does not have until the kernel is printed. It counts as 64 bits.
 Expr bit_arithmetic(Opcode opcode, Expr x, Expr y) {
   if (x.dtype() == idx) {
     if (opcode == Opcode::shr && is_short_shift(y, 32)) return x >> y;
-    if (opcode == Opcode::shl && is_short_shift(y, 31)) {
-      if (const auto count = y.constant()) return x * (std::int64_t{1} << *count);
-    }
+    if (opcode == Opcode::shl && is_short_shift(y, 31) && y.constant()) return x << y;
     const Expr wide = cast(x, i64);
     return cast(bit_arithmetic(opcode, wide, cast(y, i64)), idx);
   }
   switch (opcode) {
     case Opcode::shl: return shift_left(x, y);
     case Opcode::shr: return shift_right(x, y);
-    case Opcode::mul_hi: return multiply_high(x, y);
-    default: return count_bits(opcode, x);
+    case Opcode::mul_hi: return x.builder->op(opcode, {x, y});
+    default: return x.builder->op(opcode, {x});
   }
 }
 
