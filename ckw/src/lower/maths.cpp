@@ -48,13 +48,15 @@ Expr polynomial(Expr x, Coefficients c) {
   return name(sum, "series");
 }
 
-/// A power as 2^n times a power of `rest`. The low bits of `shifted` hold n + 254.
+/// A power as 2^n times a power of `rest`. The low bits of `shifted` hold n - `least_power`.
 struct Reduced {
   Expr shifted;
   Expr rest;
 };
 
-constexpr float exponent_shifter = integer_shifter + (2 * exponent_bias);
+/// Powers of two from here down round to zero.
+constexpr int least_power = -152;
+constexpr float exponent_shifter = integer_shifter - least_power;
 
 /// x = n ln 2 + rest, with |rest| <= ln 2 / 2.
 Reduced reduce_by_ln2(Expr x) {
@@ -64,25 +66,31 @@ Reduced reduce_by_ln2(Expr x) {
   return {.shifted = shifted, .rest = name(fma(n, -ln2.low, fma(n, -ln2.high, x)), "rest")};
 }
 
-/// Multiplies by 2^n in two halves, so that subnormal results and overflow come out right. At n = -254 the
-/// halves are zero, which spares the most negative inputs the slow path that some CPUs take for subnormals.
-Expr scale(Expr value, Expr shifted) {
-  const Expr biased = name(bits_of(shifted), "biased");
-  const Expr half = name(biased >> 1, "half_biased");
-  const Expr partly = value * from_bits(half << fraction_bits);
-  return partly * from_bits((biased - half) << fraction_bits);
+/// 2^n as two factors, so that subnormal results and overflow come out right. The first is zero at
+/// `least_power`: a product that underflows would take a CPU several times as long.
+std::array<Expr, 2> power_factors(Expr shifted) {
+  const Expr count = name(bits_of(shifted), "count");
+  const Expr part = name(count >> 1, "part");
+  const Expr rest = count + ((2 * exponent_bias) + least_power) - part;
+  return {name(from_bits(part << fraction_bits), "first"), name(from_bits(rest << fraction_bits), "second")};
 }
 
-Expr exp_of_rest(Expr r) {
+Expr scale(Expr value, Expr shifted) {
+  const auto [first, second] = power_factors(shifted);
+  return value * first * second;
+}
+
+Expr expm1_of_rest(Expr r) {
   // (e^r - 1 - r) / r^2 on |r| <= ln 2 / 2.
-  constexpr std::array terms{0.49999994F, 0.16666521F, 0.041668262F, 0.008368675F, 0.0013821055F};
+  constexpr std::array terms{0.49999997F, 0.16666546F, 0.041667435F, 0.00836626F, 0.0013870663F};
   const Expr series = polynomial(r, terms);
-  return fma(series, r * r, r) + 1;
+  return name(fma(series, r * r, r), "excess");
 }
 
 Expr exp(Expr x) {
-  const auto [shifted, r] = reduce_by_ln2(name(at_most(at_least(x, -176), 89), "clamped"));
-  return scale(exp_of_rest(r), shifted);
+  const auto [shifted, r] = reduce_by_ln2(name(at_most(at_least(x, -105.25), 89), "clamped"));
+  const auto [first, second] = power_factors(shifted);
+  return fma(expm1_of_rest(r), first, first) * second;
 }
 
 /// `x` is f32 or f64.
@@ -91,22 +99,18 @@ Expr exp2(Expr x) {
   constexpr std::array terms{0.6931472F,   0.24022648F,   0.0555036F,
                              0.009618506F, 0.0013390806F, 0.00015326471F};
   kir::Builder& b = *x.builder;
-  const Expr clamped = name(at_most(at_least(x, -254), 129), "clamped");
+  const Expr clamped = name(at_most(at_least(x, least_power), 129), "clamped");
   const Expr shifted = name(b.cast(clamped, f32) + exponent_shifter, "shifted");
   const Expr r = name(b.cast(clamped - b.cast(shifted - exponent_shifter, x.dtype()), f32), "rest");
   return scale(fma(polynomial(r, terms), r, 1), shifted);
 }
 
 Expr expm1(Expr x) {
-  // (e^r - 1 - r) / r^2 on |r| <= ln 2 / 2.
-  constexpr std::array terms{0.49999997F, 0.16666546F, 0.041667435F, 0.00836626F, 0.0013870663F};
   const auto [shifted, r] = reduce_by_ln2(name(at_most(at_least(x, -18), 89), "clamped"));
-  const Expr series = polynomial(r, terms);
-  const Expr small = fma(series, r * r, r);
   // Half of 2^n, as 2^128 is no float. Halving would cost the tiniest inputs a bit, and -0 its sign.
-  const Expr half_power =
-      name(from_bits((bits_of(shifted) - (exponent_bias + 1)) << fraction_bits), "half_power");
-  const Expr result = fma(half_power, small, half_power - 0.5) * 2;
+  const Expr field = (bits_of(shifted) - (1 - exponent_bias - least_power)) << fraction_bits;
+  const Expr power = name(from_bits(field), "power");
+  const Expr result = fma(power, expm1_of_rest(r), power - 0.5) * 2;
   return select(fabs(x) < 0x1p-25, x, result);
 }
 
@@ -203,11 +207,11 @@ Expr erfc(Expr x) {
   // (1 + 2a) e^(a^2) erfc(a) - 1, in (a - 2) / (a + 2), on 0 <= a <= 10.1.
   constexpr std::array terms{0.2769784F,    -0.09276384F, -0.16603142F,  0.16405372F,    -0.05420539F,
                              -0.008054555F, 0.008636939F, 0.0013089329F, -0.0012365956F, -0.0004023071F};
-  const Expr a = name(at_most(fabs(x), 13.25), "a");
+  const Expr a = name(at_most(fabs(x), 10.25), "a");
   const Expr square = name(a * a, "square");
   const auto [shifted, r] = reduce_by_ln2(-square);
   // The exponential would multiply the rounding error of the square by up to 100.
-  const Expr gauss = name(exp_of_rest(name(r - fma(a, a, -square), "exact_rest")), "gauss");
+  const Expr gauss = name(expm1_of_rest(name(r - fma(a, a, -square), "exact_rest")) + 1, "gauss");
   const Expr above = a + 2;
   const Expr series = polynomial(name((a - 2) / above, "q"), terms);
   const Expr numerator = fma(series, gauss, gauss);
