@@ -1,9 +1,10 @@
+find_package(CLI11 REQUIRED)
 # Each numbered file is a program, and a test that passes if the program exits with 0.
 file(GLOB examples CONFIGURE_DEPENDS [0-9][0-9]_*.cpp)
 foreach(source IN LISTS examples)
   cmake_path(GET source STEM name)
   add_executable(${name} "${source}")
-  target_link_libraries(${name} PRIVATE ckw::runtime fmt::fmt)
+  target_link_libraries(${name} PRIVATE ckw::runtime fmt::fmt CLI11::CLI11)
   if(CKW_TESTS AND CKW_OPENCL)
     add_test(NAME example_${name} COMMAND ${name})
   endif()

@@ -1,4 +1,5 @@
 // All that is needed to write kernels. Running them needs ckw/runtime.h.
 #pragma once
 
+#include "ckw/ops.h"
 #include "ckw/writer.h"

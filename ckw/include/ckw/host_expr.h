@@ -30,6 +30,8 @@ struct HostExpr {
     stride,   ///< In bytes.
     offset,   ///< In bytes.
     address,  ///< Of the buffer.
+    elements,
+    dense,  ///< 1 if the tensor is dense and row-major, else 0.
     scalar,
     compute_units,
     // These take two operands. Division truncates and gives 0 for a divisor of 0; comparisons give 0 or 1.

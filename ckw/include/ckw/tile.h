@@ -72,6 +72,9 @@ class Span {
   /// How many positions exist, from 0 to `size`.
   [[nodiscard]] Tile count() const { return Tile(handle_); }
 
+  /// Gives the origin this name in the printed source.
+  [[nodiscard]] Span named(std::string_view name, Where where = Where::current()) const;
+
   [[nodiscard]] const detail::Handle& handle() const { return handle_; }
 
  private:
@@ -111,7 +114,7 @@ class Var {
 
   /// `value` is broadcast. It converts as it does for a store.
   void set(const Operand& value) const;
-  /// Writes `value` to the part that starts at `start`, one scalar for each axis: an element, a row, a block.
+  /// Writes an element, a row or a block of a thread's variable. `start` has a scalar for each axis.
   void set(const Operands& start, const Operand& value) const;
 
   void operator+=(const Operand& value) const;

@@ -96,6 +96,8 @@ class KernelWriter {
   Tensor output(std::string_view name, const TensorSpec& spec, Where where = Where::current());
   Tensor inout(std::string_view name, const TensorSpec& spec, Where where = Where::current());
   Tile scalar(std::string_view name, DType type, Where where = Where::current());
+  /// Has each launch check a condition on components and scalars. `claim` says it in words, for the error.
+  void require(const Operand& condition, std::string_view claim);
 
   // The grid. Each axis multiplies the launch, and its span is this group's block. Extents come from
   // components, integer scalars and literals. With no grid, one group runs.

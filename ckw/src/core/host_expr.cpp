@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "core/dense.h"
 #include "core/fail.h"
 
 namespace ckw {
@@ -59,6 +60,8 @@ std::int64_t read(const HostExpr::Step& step, std::span<const Binding> bindings,
   ensure(binding.tensor != nullptr, "a host expression takes a scalar for a tensor");
   const TensorDesc& tensor = *binding.tensor;
   if (step.op == Op::offset) return tensor.offset();
+  if (step.op == Op::elements) return tensor.elements();
+  if (step.op == Op::dense) return static_cast<std::int64_t>(is_dense(tensor));
   ensure(0 <= step.value && step.value < tensor.rank(), "a host expression names no axis");
   return (step.op == Op::dim ? tensor.dims() : tensor.strides())[step.value];
 }

@@ -30,7 +30,7 @@ std::vector<Target> named_targets() {
        .cpu = true,
        .vector_bytes = 32,
        .compute_units = 8,
-       .max_threads = 1,
+       .max_threads = 256,
        .max_shared_bytes = 256 * kib},
       {.name = "opencl-gpu", .compute_units = 32, .max_threads = 256, .max_shared_bytes = 32 * kib},
       cuda("cuda-sm75", 75, 40, 64 * kib),

@@ -7,6 +7,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -50,7 +52,7 @@ enum class Kind : std::uint8_t {
 
   parameter,  // A loop's counter or a combiner's input.
   span,       // origin, limit; SpanInfo. Its value is the count.
-  index,      // origin, the span or none; int, the axis along which it counts.
+  index,      // origin, the span or none
   table,      // ; the values
   map,        // the arguments; Opcode
   cast,       // x; CastOptions
@@ -62,7 +64,7 @@ enum class Kind : std::uint8_t {
   reduce,     // n tiles of one shape, n identities; int, the axis. Its value is the first result.
   result,     // a reduce; int, which result
   scan,       // x; int, the axis
-  dot,        // a, b, addend; DotOptions
+  dot,        // a, b, addend, the inner axis's bound or none; DotOptions
   local,      // x; Distribution
   assemble,   // x; Distribution
   shuffle,    // x, lane; int, the width
@@ -74,7 +76,7 @@ enum class Kind : std::uint8_t {
   store,   // the coordinates, mask or none, value; Access
   atomic,  // the coordinates, mask or none, value, expected or none; Access
   var,     // initial
-  assign,  // value, var
+  assign,  // value, var, and for part of a var its start on each axis
   loop,    // begin, end, step; int, the stages. One block, whose parameter is the counter.
   while_,  // Two blocks: one that yields the condition, and the body.
   if_,     // condition. One block or two.
@@ -101,6 +103,8 @@ struct SpanInfo {
   int size = 1;
   /// Whether origin < limit always holds.
   bool nonempty = false;
+  /// Whether origin + size <= limit always holds.
+  bool full = false;
 };
 
 struct Access {
@@ -172,6 +176,7 @@ struct Program {
   std::vector<Declaration> declarations{};
   /// Outermost first.
   std::vector<GridAxis> grid{};
+  std::vector<Assumption> requirements{};
   std::vector<Op> ops{};
   std::vector<Block> blocks{1};
   Where where{};
@@ -210,8 +215,7 @@ struct AccessOperands {
 /// For a reduce or scan, "the op's axes" are those of its operands.
 [[nodiscard]] PerAxis<int> operand_axes(const Program& program, const Op& op, int slot);
 
-/// The value of a scalar as an expression that the host can evaluate, if there is one.
-[[nodiscard]] std::optional<HostExpr> host_value(const Program& program, Id id);
-[[nodiscard]] HostExpr host_value(const Program& program, const Component& component);
+/// The op under any `axes` ops, and the axis of `id` along which its last axis runs.
+[[nodiscard]] std::pair<Id, int> under_axes(const Program& program, Id id);
 
 }  // namespace ckw::tir

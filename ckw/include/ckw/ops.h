@@ -1,0 +1,6 @@
+// Operators: whole computations with default tile sizes, written with the public writer.
+#pragma once
+
+#include "ckw/ops/activations.h"
+#include "ckw/ops/matmul.h"
+#include "ckw/ops/rows.h"

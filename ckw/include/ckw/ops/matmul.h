@@ -1,0 +1,55 @@
+// Matrix products, and the tile sizes that suit them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ckw/ops/callbacks.h"
+
+namespace ckw::ops {
+
+/// What the choice of tile sizes depends on. An unset size is taken to be large.
+struct MatmulProblem {
+  std::optional<std::int64_t> m{};
+  std::optional<std::int64_t> n{};
+  std::optional<std::int64_t> k{};
+  /// Of the factors.
+  DType dtype = f32;
+  /// Whether each factor is contiguous along k.
+  bool a_along_k = true;
+  bool b_along_k = false;
+  DotOptions dot{};
+};
+
+/// A group computes an m x n block of the result, in steps of k.
+struct MatmulTiling {
+  int m = 1;
+  int n = 1;
+  int k = 1;
+};
+
+[[nodiscard]] MatmulTiling matmul_tiling(const Target& target, const MatmulProblem& problem);
+
+struct MatmulOptions {
+  /// Whether a is stored as [k, m], and b as [n, k].
+  bool transpose_a = false;
+  bool transpose_b = false;
+  DotOptions dot{};
+  /// Unset for `matmul_tiling`'s.
+  std::optional<MatmulTiling> tiling{};
+};
+
+struct MatmulDims {
+  Operand m;
+  Operand n;
+  Operand k;
+};
+
+/// Declares two grid axes, and hands `out` each block of a [m, k] times b [k, n].
+void matmul(KernelWriter& w, const MatmulDims& dims, const MatmulTiling& tiling, const Source& a,
+            const Source& b, const Sink& out, DotOptions options = {});
+/// The same for two matrices in memory.
+void matmul(KernelWriter& w, const Tensor& a, const Tensor& b, const Sink& out,
+            const MatmulOptions& options = {}, Where where = Where::current());
+
+}  // namespace ckw::ops

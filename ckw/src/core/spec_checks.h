@@ -1,0 +1,13 @@
+// Checks a tensor argument's description when it is declared.
+#pragma once
+
+#include <string_view>
+
+#include "ckw/tensor_spec.h"
+
+namespace ckw {
+
+/// `spec`, with every run-time stride and offset known to be whole elements.
+[[nodiscard]] TensorSpec checked_spec(TensorSpec spec, std::string_view name, Where where);
+
+}  // namespace ckw

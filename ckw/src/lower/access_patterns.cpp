@@ -1,0 +1,155 @@
+#include "lower/access_patterns.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "ir/host_value.h"
+
+namespace ckw::lower {
+namespace {
+
+/// The axis of the access along which a coordinate changes fastest.
+int varying_axis(const tir::Type& access, const tir::Type& coordinate) {
+  for (int axis = coordinate.rank - 1; axis >= 0; --axis) {
+    if (coordinate.shape[axis] > 1) return axis + access.rank - coordinate.rank;
+  }
+  return -1;
+}
+
+/// Whether two ops compute the same value in the same way. It looks only so deep.
+bool same_value(const tir::Program& program, Id a, Id b, int depth = 6) {
+  if (a == b) return true;
+  if (a == none || b == none || depth == 0) return false;
+  const tir::Op& x = program[a];
+  const tir::Op& y = program[b];
+  if (x.kind != y.kind || x.type.dtype != y.type.dtype || x.type.shape != y.type.shape) return false;
+  switch (x.kind) {
+    case Kind::constant:
+    case Kind::component: return tir::host_value(program, a) == tir::host_value(program, b);
+    case Kind::axes:
+      if (x.get<PerAxis<int>>() != y.get<PerAxis<int>>()) return false;
+      break;
+    case Kind::map:
+      if (x.get<Opcode>() != y.get<Opcode>()) return false;
+      break;
+    case Kind::index:
+    case Kind::span:
+    case Kind::thread_id: break;
+    default: return false;
+  }
+  return std::ranges::equal(x.operands, y.operands,
+                            [&](Id p, Id q) { return same_value(program, p, q, depth - 1); });
+}
+
+/// The grid origin or loop counter that a coordinate starts from, if its steps do not overlap.
+Id stepping_origin(const tir::Program& program, Id coordinate) {
+  const Id source = tir::under_axes(program, coordinate).first;
+  const tir::Op& op = program[source];
+  const Id origin = op.kind == Kind::index ? op.operands[0] : source;
+  std::int64_t step = 0;
+  if (program[origin].kind == Kind::grid_origin) step = program.grid[program[origin].get<int>()].size;
+  if (program[origin].kind == Kind::parameter) {
+    step = tir::constant_value(program, program[program.parent(origin)].operands[2]).value_or(1);
+  }
+  return op.type.elements() <= step ? origin : none;
+}
+
+}  // namespace
+
+int contiguous_axis(const tir::Program& program, const tir::Op& access) {
+  const TensorSpec& spec = program.tensor_of(access).parameter.spec;
+  const auto is_unit = [&](const Extent& stride) {
+    return std::abs(stride.value.value_or(0)) == size_of(spec.dtype);
+  };
+  // With no unit stride in sight, the last axis that moves is the best guess.
+  const bool has_unit = std::ranges::any_of(spec.strides, is_unit);
+  int guess = -1;
+  for (int axis = 0; axis < spec.rank(); ++axis) {
+    const int varying = varying_axis(access.type, program[access.operands[axis]].type);
+    if (varying < 0) continue;
+    if (has_unit && is_unit(spec.strides[axis])) return varying;
+    guess = varying;
+  }
+  return guess;
+}
+
+Source source_of(const tir::Program& program, Id value) {
+  Source source{.id = value};
+  PerAxis<int> axes{0, 1, 2, 3};
+  while (true) {
+    const tir::Op& op = program[source.id];
+    if (op.kind != Kind::map && op.kind != Kind::cast && op.kind != Kind::bit_cast && op.kind != Kind::axes)
+      break;
+    // The last of the largest, to pass over the condition of a select.
+    const auto largest = std::max_element(op.operands.rbegin(), op.operands.rend(), [&](Id a, Id b) {
+      return program[a].type.elements() < program[b].type.elements();
+    });
+    const auto slot = static_cast<int>(op.operands.rend() - largest) - 1;
+    PerAxis<int> next = tir::operand_axes(program, op, slot);
+    for (int& axis : next) axis = axis < 0 ? -1 : axes[axis];
+    axes = next;
+    source.unchanged = source.unchanged && op.kind == Kind::axes;
+    source.id = *largest;
+  }
+  if (program[source.id].kind == Kind::load) {
+    const int axis = contiguous_axis(program, program[source.id]);
+    source.contiguous_axis = axis < 0 ? -1 : axes[axis];
+  }
+  return source;
+}
+
+Id upper_limit(const tir::Program& program, Id coordinate) {
+  const Id source = tir::under_axes(program, coordinate).first;
+  const tir::Op& op = program[source];
+  if (op.kind == Kind::index && op.operands[1] != none) return program[op.operands[1]].operands[1];
+  if (op.kind == Kind::grid_origin) return program.grid[op.get<int>()].extent;
+  if (op.kind == Kind::parameter) return program[program.parent(source)].operands[1];
+  return none;
+}
+
+bool is_plain_window(const tir::Program& program, const tir::Op& access) {
+  const tir::AccessOperands operands(program, access);
+  return operands.mask == none && std::ranges::all_of(operands.coordinates, [&](Id coordinate) {
+           return program[coordinate].type.single() ||
+                  program[tir::under_axes(program, coordinate).first].kind == Kind::index;
+         });
+}
+
+bool same_positions(const tir::Program& program, const tir::Op& a, const tir::Op& b) {
+  return std::ranges::equal(tir::AccessOperands(program, a).coordinates,
+                            tir::AccessOperands(program, b).coordinates,
+                            [&](Id x, Id y) { return same_value(program, x, y); });
+}
+
+bool visits_once(const tir::Program& program, Id access, bool across_groups) {
+  if (!is_plain_window(program, program[access])) return false;
+  std::vector<Id> origins;
+  std::vector<bool> on_grid_axis(program.grid.size());
+  for (const Id coordinate : tir::AccessOperands(program, program[access]).coordinates) {
+    const Id origin = stepping_origin(program, coordinate);
+    origins.push_back(origin);
+    if (origin != none && program[origin].kind == Kind::grid_origin)
+      on_grid_axis[program[origin].get<int>()] = true;
+  }
+  for (Id outer = program.parent(access); outer != none; outer = program.parent(outer)) {
+    if (program[outer].kind == Kind::while_) return false;
+    if (program[outer].kind != Kind::loop) continue;
+    if (std::ranges::count(origins, program.blocks[program[outer].blocks[0]].parameters[0]) == 0)
+      return false;
+  }
+  const bool one_owner = program[access].type.scope == program.options.scope;
+  return !across_groups || (one_owner && std::ranges::count(on_grid_axis, false) == 0);
+}
+
+bool is_elementwise(const tir::Program& program) {
+  bool elementwise = true;
+  program.walk([&](Id id) {
+    const Kind kind = program[id].kind;
+    const bool moves =
+        kind == Kind::slice || (kind >= Kind::reduce && kind <= Kind::shuffle) || kind == Kind::stage;
+    elementwise = elementwise && !moves && kind != Kind::raw;
+  });
+  return elementwise;
+}
+
+}  // namespace ckw::lower

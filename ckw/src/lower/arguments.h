@@ -1,0 +1,56 @@
+// The entry point's arguments: buffers, scalars, and the components of tensors, each made when first needed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/builder.h"
+#include "ir/tile_ir.h"
+
+namespace ckw::lower {
+
+class Arguments {
+ public:
+  /// `parameters` are the kernel's, which say where an input may be overwritten.
+  Arguments(const tir::Program& program, const std::vector<Parameter>& parameters, kir::Builder& b);
+
+  /// Points at the tensor's first element.
+  [[nodiscard]] kir::Buffer data(int tensor) const { return data_[tensor]; }
+  /// Points at the start of the buffer.
+  [[nodiscard]] kir::Buffer buffer(int tensor) const { return buffers_[tensor]; }
+  [[nodiscard]] kir::Expr scalar(int declaration) const { return scalars_[declaration]; }
+
+  kir::Expr dim(int tensor, int axis);
+  /// In elements.
+  kir::Expr stride(int tensor, int axis);
+  kir::Expr component(const tir::Component& component);
+
+  /// The argument that a Kernel IR parameter's tag stands for.
+  [[nodiscard]] const Argument& operator[](int tag) const { return arguments_[tag]; }
+
+ private:
+  struct Known {
+    /// An extent's name, or empty.
+    std::string label;
+    int unit;
+    kir::Expr value;
+    int tag;
+  };
+
+  void declare_tensor(int tensor, bool restricted);
+  int add(Argument argument);
+  /// The component, which `extent` describes, divided by `unit`.
+  kir::Expr parameter(const tir::Component& component, const Extent& extent, int unit);
+  kir::Expr offset(int tensor);
+  kir::Expr dim_product(const tir::Component& component);
+
+  const tir::Program& program_;
+  kir::Builder& b_;
+  std::vector<Argument> arguments_;
+  std::vector<Known> known_;
+  std::vector<kir::Buffer> buffers_;
+  std::vector<kir::Buffer> data_;
+  std::vector<kir::Expr> scalars_;
+};
+
+}  // namespace ckw::lower

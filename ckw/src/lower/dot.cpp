@@ -1,0 +1,90 @@
+// Sets up a dot's accumulators, and computes it by multiply-adds where nothing faster applies.
+#include "lower/dot.h"
+
+#include <numeric>
+
+#include "lower/arithmetic.h"
+
+namespace ckw::lower {
+namespace {
+
+constexpr int fma_unroll = 8;
+
+/// In each step along the depth, a thread reads a column of a and a row of b for the results that it holds.
+void lower_fma_dot(const Dot& dot) {
+  Lowering& l = dot.l;
+  const TileLayout& layout = l.plan[dot.id].layout;
+  const int depth = l.program[l.program[dot.id].operands[0]].type.shape[1];
+  const bool staged = l.program[l.program[dot.id].operands[0]].kind == Kind::stage;
+  // Stages hold zeros where elements are missing. Registers must be indexed by constants, so they are tested.
+  l.b.for_("step", l.b.index(0), l.b.index(depth), l.b.index(1),
+           staged && depth > fma_unroll ? fma_unroll : -1, [&](Expr step) {
+             l.b.if_(staged ? l.b.constant(boolean, true) : step < dot.depth, [&] {
+               std::array<Piece, 2> lines;
+               for (const int side : {0, 1}) {
+                 Nest line{.type = {.dtype = dot.type.dtype, .rank = 1}, .lane_axis = 0};
+                 line.type.shape[0] = dot.type.shape[side];
+                 line.layout[0] = layout[side];
+                 if (staged)
+                   line.lanes =
+                       std::gcd(layout[side].run(), widest_lanes(l.program.target, size_of(dot.type.dtype)));
+                 lines[side] = declare_piece(l, side == 0 ? "a_column" : "b_row", line.type, line.layout);
+                 for_each(l, line, [&](const Position& position) {
+                   const Expr along = position.coordinates[0];
+                   write_piece(l, lines[side], position.registers,
+                               side == 0 ? dot.factor(0, along, step) : dot.factor(1, step, along));
+                 });
+               }
+               for_each(l, {.type = dot.type, .layout = layout, .guarded = false},
+                        [&](const Position& position) {
+                          const Expr a = read_piece(l, lines[0], {position.registers[0]});
+                          const Expr b = read_piece(l, lines[1], {position.registers[1]});
+                          write_piece(l, dot.result, position.registers,
+                                      dot.multiply_add(a, b, read_piece(l, dot.result, position.registers)));
+                        });
+             });
+           });
+}
+
+}  // namespace
+
+Expr Dot::factor(int side, Expr row, Expr column) const {
+  return convert(l.b, evaluate(l, l.program[id].operands[side], position_at(l, {row, column})), type.dtype);
+}
+
+Expr Dot::multiply_add(Expr a, Expr b, Expr sum) const {
+  if (is_float(type.dtype)) return arithmetic(l.b, Opcode::fma, std::array{a, b, sum});
+  return arithmetic(l.b, Opcode::add, std::array{arithmetic(l.b, Opcode::mul, std::array{a, b}), sum});
+}
+
+void lower_dot(Lowering& l, Id id) {
+  const tir::Op& op = l.program[id];
+  const OpPlan& planned = l.plan[id];
+  const Id addend = op.operands[2];
+  const Id variable = planned.partner;
+  Dot dot{.l = l,
+          .id = id,
+          .type = op.type,
+          .result = variable != none ? l.slots[variable].piece
+                                     : declare_piece(l, name_of(l, id), op.type, planned.layout),
+          .uniform_addend = l.plan.rolled && l.program[addend].type.single() ? scalar(l, addend) : Expr(),
+          .depth = op.operands[3] == none ? l.b.index(l.program[op.operands[0]].type.shape[1])
+                                          : scalar(l, op.operands[3])};
+  l.slots[id].piece = dot.result;
+
+  const bool in_place = l.program[addend].kind == Kind::read && l.program[addend].operands[0] == variable &&
+                        l.plan[addend].home == Home::lazy;
+  if (!in_place && !dot.uniform_addend) {
+    for_each(l, nest_of(l, id), [&](const Position& position) {
+      write_piece(l, dot.result, position.registers, evaluate_operand(l, id, 2, position));
+    });
+  }
+  l.kernel.report.dots.emplace_back(planned.dot.method == DotMethod::fma ? "fma" : "cpu");
+  if (planned.dot.method == DotMethod::fma) {
+    lower_fma_dot(dot);
+  } else {
+    lower_cpu_dot(dot);
+  }
+}
+
+}  // namespace ckw::lower

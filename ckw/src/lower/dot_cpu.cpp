@@ -1,0 +1,177 @@
+// A dot on a CPU. The tile is the cache block; within it, a micro-kernel keeps a block of results in
+// registers for the whole depth.
+#include <algorithm>
+
+#include "lower/arithmetic.h"
+#include "lower/dot.h"
+
+namespace ckw::lower {
+namespace {
+
+constexpr int depth_unroll = 4;
+
+/// The positions of one block along an axis.
+using Lines = std::vector<Expr>;
+using BlockVisit = std::function<void(const Lines&)>;
+
+/// Covers [0, count) with blocks of `size` single lines. A block that hangs over a run-time count repeats its
+/// last line, which computes and stores the same results twice.
+void for_each_block(Lowering& l, std::string_view name, Expr count, int size, const BlockVisit& visit) {
+  const auto block = [&](Expr first, int lines, bool clamped) {
+    Lines positions;
+    for (int line = 0; line < lines; ++line) {
+      positions.push_back(clamped && line > 0 ? l.b.let(name, min(first + line, count - 1), {.min = 0})
+                                              : first + line);
+    }
+    visit(positions);
+  };
+  const auto left = static_cast<int>(count.constant().value_or(0) % size);
+  const bool clamped = !count.constant() && !count.facts().multiple_of(size);
+  l.b.for_(name, l.b.index(0), count - left, l.b.index(size), 1,
+           [&](Expr first) { block(first, size, clamped); });
+  if (left > 0) block(count - left, left, false);
+}
+
+class CpuDot {
+ public:
+  explicit CpuDot(const Dot& dot)
+      : dot_(dot),
+        l_(dot.l),
+        b_(dot.l.b),
+        plan_(dot.l.plan[dot.id].dot),
+        lanes_(dot_lanes(dot.l.program.target, dot.type.dtype)),
+        rows_(count_along(l_, dot.type, 0)),
+        columns_(count_along(l_, dot.type, 1)) {}
+
+  void outer_products() {
+    const Expr columns = padded_columns();
+    for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) {
+      Expr done = b_.index(0);
+      for (const int step : {plan_.columns, lanes_, 1}) {
+        const Expr end = columns.facts().multiple_of(step) ? columns : columns / step * step;
+        if (end == done) continue;
+        b_.for_("col", done, end, b_.index(step), 1, [&](Expr first) {
+          Lines vectors;
+          for (int column = 0; column < step; column += lanes_)
+            vectors.push_back(lanes_from(first + column, std::min(step, lanes_)));
+          outer_block(rows, vectors);
+        });
+        done = end;
+      }
+    });
+  }
+
+  void inner_products() {
+    for_each_block(l_, "col", columns_, plan_.columns, [&](const Lines& columns) {
+      for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) { inner_block(rows, columns); });
+    });
+  }
+
+ private:
+  /// One for each row and column of a block, row by row.
+  using Sums = std::vector<kir::Variable>;
+
+  /// The columns to compute. If b is packed and both arrays have room, they are rounded up to whole vectors,
+  /// and the excess is set to zero so that it holds nothing slow to compute with.
+  Expr padded_columns() {
+    const Id b = l_.program[dot_.id].operands[1];
+    if (l_.program[b].kind != Kind::stage || dot_.type.shape[1] % lanes_ != 0 ||
+        columns_.facts().multiple_of(lanes_))
+      return columns_;
+    const Expr padded =
+        b_.let("columns", (columns_ + (lanes_ - 1)) / lanes_ * lanes_, {.max = dot_.type.shape[1]});
+    const Expr zero = b_.constant(dot_.type.dtype, 0);
+    b_.for_("col", columns_, padded, b_.index(1), 1, [&](Expr column) {
+      b_.for_("row", b_.index(0), dot_.depth, b_.index(1), 1, [&](Expr row) {
+        b_.store(l_.slots[b].buffer, l_.plan[b].arrangement.index(l_.program[b].type, {row, column}), zero);
+      });
+      if (dot_.uniform_addend) return;
+      b_.for_("row", b_.index(0), rows_, b_.index(1), 1,
+              [&](Expr row) { write_piece(l_, dot_.result, {row, column}, zero); });
+    });
+    return padded;
+  }
+
+  template <typename Visit>
+  static void for_each_pair(const Lines& rows, const Lines& columns, const Visit& visit) {
+    std::size_t index = 0;
+    for (const Expr row : rows) {
+      for (const Expr column : columns) visit(index++, row, column);
+    }
+  }
+
+  [[nodiscard]] Expr addend(Expr row, Expr column) const {
+    return b_.splat(dot_.uniform_addend ? dot_.uniform_addend : read_piece(l_, dot_.result, {row, column}),
+                    column.lanes());
+  }
+
+  /// Adds the products at one position, or one vector of positions, along the depth.
+  void accumulate(const Sums& sums, const Lines& rows, const Lines& columns, Expr step) const {
+    std::vector<Expr> right;
+    for (const Expr column : columns) right.push_back(dot_.factor(1, step, column));
+    auto sum = sums.begin();
+    for (const Expr row : rows) {
+      const Expr left = dot_.factor(0, row, step);
+      for (const Expr value : right) {
+        b_.assign(*sum, dot_.multiply_add(left, value, b_.read(*sum)));
+        ++sum;
+      }
+    }
+  }
+
+  void outer_block(const Lines& rows, const Lines& columns) const {
+    Sums sums;
+    for_each_pair(rows, columns, [&](std::size_t, Expr row, Expr column) {
+      sums.push_back(b_.variable("sum", addend(row, column)));
+    });
+    b_.for_("step", b_.index(0), dot_.depth, b_.index(1), columns.size() > 1 ? depth_unroll : 1,
+            [&](Expr step) { accumulate(sums, rows, columns, step); });
+    for_each_pair(rows, columns, [&](std::size_t index, Expr row, Expr column) {
+      write_piece(l_, dot_.result, {row, column}, b_.read(sums[index]));
+    });
+  }
+
+  [[nodiscard]] Expr add(Expr x, Expr y) const { return arithmetic(b_, Opcode::add, std::array{x, y}); }
+
+  void inner_block(const Lines& rows, const Lines& columns) const {
+    Sums vectors;
+    for_each_pair(rows, columns, [&](std::size_t, Expr, Expr) {
+      vectors.push_back(b_.variable("partial", b_.splat(b_.constant(dot_.type.dtype, 0), lanes_)));
+    });
+    const Expr whole = dot_.depth.facts().multiple_of(lanes_) ? dot_.depth : dot_.depth / lanes_ * lanes_;
+    b_.for_("step", b_.index(0), whole, b_.index(lanes_), 1,
+            [&](Expr step) { accumulate(vectors, rows, columns, lanes_from(step, lanes_)); });
+    Sums sums;
+    for_each_pair(rows, columns, [&](std::size_t index, Expr row, Expr column) {
+      Expr sum = b_.read(vectors[index]);
+      for (int half = lanes_ / 2; half > 0; half /= 2)
+        sum = add(b_.extract(sum, 0, half), b_.extract(sum, half, half));
+      sums.push_back(b_.variable("sum", add(sum, addend(row, column))));
+    });
+    b_.for_("step", whole, dot_.depth, b_.index(1), 1,
+            [&](Expr step) { accumulate(sums, rows, columns, step); });
+    for_each_pair(rows, columns, [&](std::size_t index, Expr row, Expr column) {
+      write_piece(l_, dot_.result, {row, column}, b_.read(sums[index]));
+    });
+  }
+
+  const Dot& dot_;
+  Lowering& l_;
+  kir::Builder& b_;
+  DotPlan plan_;
+  int lanes_;
+  Expr rows_;
+  Expr columns_;
+};
+
+}  // namespace
+
+void lower_cpu_dot(const Dot& dot) {
+  if (dot.l.plan[dot.id].dot.method == DotMethod::outer_products) {
+    CpuDot(dot).outer_products();
+  } else {
+    CpuDot(dot).inner_products();
+  }
+}
+
+}  // namespace ckw::lower

@@ -1,0 +1,105 @@
+// Runs the passes, checks the result against the target's limits, and fills in the Kernel.
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/launch.h"
+#include "ir/kernel_ir.h"
+#include "lower/access_patterns.h"
+#include "lower/contract.h"
+#include "lower/lower.h"
+#include "lower/lowering.h"
+#include "lower/order.h"
+#include "print/printer.h"
+
+namespace ckw::lower {
+namespace {
+
+/// CPU runtimes keep all of a group's private memory on one thread's stack.
+constexpr std::int64_t max_group_private_bytes = std::int64_t{2} << 20;
+constexpr std::int64_t max_cuda_private_bytes = std::int64_t{256} << 10;
+
+std::vector<bool> ordered_tensors(const tir::Program& program) {
+  std::vector<bool> seen(program.declarations.size());
+  std::vector<bool> ordered(seen.size());
+  program.walk([&](Id id) {
+    const tir::Op& op = program[id];
+    const auto* access = std::get_if<tir::Access>(&op.attribute);
+    if (access == nullptr || program.tensor_of(op).parameter.kind == Parameter::Kind::input) return;
+    if (seen[access->tensor] || (op.kind == Kind::store && !visits_once(program, id, false)))
+      ordered[access->tensor] = true;
+    seen[access->tensor] = true;
+  });
+  return ordered;
+}
+
+bool any_global(const tir::Program& program, const std::vector<bool>& tensors) {
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    if (tensors[tensor] && !program.declarations[tensor].shared()) return true;
+  }
+  return false;
+}
+
+void check_fit(const tir::Program& program, const kir::Module& module, const Kernel& kernel) {
+  const Target& target = program.target;
+  check_limits(kernel, !kernel.wide_source.empty(), target, program.where);
+  const std::int64_t most =
+      target.language == Language::cuda ? max_cuda_private_bytes : max_group_private_bytes / kernel.threads;
+  if (module.private_bytes > most) {
+    fail(ErrorKind::does_not_fit, program.where,
+         "{} needs {} bytes of tiles in each thread, past the limit on private memory, {}", kernel.entry,
+         module.private_bytes, most);
+  }
+  if (module.uses_f64 && !target.has_f64)
+    fail(program.where, "{} uses f64, which this {} device lacks", kernel.entry, target.name);
+}
+
+}  // namespace
+
+Lowering::Lowering(const tir::Program& source, const Plan& decisions, Kernel& result)
+    : program(source),
+      plan(decisions),
+      kernel(result),
+      b(source.name, source.target, decisions.threads),
+      arguments(source, result.parameters, b),
+      ordered(ordered_tensors(source)),
+      shared(b, decisions.threads, any_global(source, ordered)),
+      slots(source.ops.size()) {}
+
+Kernel generate(tir::Program& program) {
+  order_ops(program);
+  const Plan plan = make_plan(program);
+
+  Kernel kernel{.target = program.target, .threads = plan.threads};
+  // With contraction on, a product that is computed twice could be rounded in one place and not in the other.
+  kernel.build_options = {program.target.language == Language::cuda ? "--fmad=false" : "-cl-std=CL1.2"};
+  declare_contract(program, plan, kernel);
+
+  Lowering l(program, plan, kernel);
+  lower_grid(l);
+  lower_block(l, 0);
+  for (int tensor = 0; tensor < std::ssize(program.declarations); ++tensor) {
+    const tir::Declaration& declaration = program.declarations[tensor];
+    const kir::Buffer buffer = l.arguments.buffer(tensor);
+    if (buffer && !declaration.shared() && l.b.relied_on_alignment(buffer))
+      assume_aligned(declaration, kernel);
+  }
+  const kir::Module module = l.b.finish();
+
+  kernel.entry = module.entry;
+  kernel.shared_bytes = module.shared_bytes;
+  kernel.report.barriers = l.shared.barriers();
+  kernel.report.private_bytes = module.private_bytes;
+  for (const auto& parameter : module.parameters) {
+    Argument& argument = kernel.arguments.emplace_back(l.arguments[parameter.tag]);
+    argument.name = parameter.name;
+  }
+
+  const IndexWidths widths = settle_index_widths(program, kernel);
+  const std::string comment = heading(kernel);
+  if (widths.narrow) kernel.source = print(module, comment, i32);
+  if (widths.wide) kernel.wide_source = print(module, comment, i64);
+  check_fit(program, module, kernel);
+  return kernel;
+}
+
+}  // namespace ckw::lower

@@ -1,0 +1,102 @@
+// The grid: a launch has one dimension, so no axis has a limit of its own, and each group finds its blocks.
+#include <algorithm>
+
+#include "ir/host_value.h"
+#include "lower/lowering.h"
+
+namespace ckw::lower {
+namespace {
+
+/// Groups that run together cover this many block rows of a matrix product, so that they share operands in
+/// L2.
+constexpr int band_rows = 8;
+
+bool wants_bands(const Lowering& l) {
+  const std::vector<tir::GridAxis>& grid = l.program.grid;
+  if (l.program.target.cpu || grid.size() < 2 || grid.back().size == 1 || grid[grid.size() - 2].size == 1)
+    return false;
+  return std::ranges::any_of(l.program.ops, [](const tir::Op& op) { return op.kind == Kind::dot; });
+}
+
+/// Extents are scalars at the top level, which may stand after code that uses the grid.
+Expr early_value(Lowering& l, Id id) {
+  if (tir::is_floating(l.program[id].kind) || l.slots[id].scalar) return scalar(l, id);
+  for (const Id operand : l.program[id].operands) early_value(l, operand);
+  return l.slots[id].scalar = compute(l, id, {});
+}
+
+std::string origin_name(const Lowering& l, int axis) {
+  const auto origin = std::ranges::find_if(l.program.ops, [&](const tir::Op& op) {
+    return op.kind == Kind::grid_origin && op.get<int>() == axis;
+  });
+  return name_of(l, static_cast<Id>(origin - l.program.ops.begin()));
+}
+
+/// Splits `work` into a block number for each axis.
+std::vector<Expr> block_numbers(Lowering& l, Expr work, const std::vector<Expr>& counts) {
+  std::vector<Expr> numbers(counts.size());
+  auto axis = static_cast<int>(counts.size()) - 1;
+  if (wants_bands(l) && !counts[axis].is(1) && !counts[axis - 1].is(1)) {
+    const Expr rows = counts[axis - 1];
+    const Expr columns = counts[axis];
+    const Expr within = axis == 1 ? work : work % (rows * columns);
+    const Expr band = l.b.suggest_name(within / (columns * band_rows) * band_rows, "band");
+    const Expr height = rows.facts().multiple_of(band_rows)
+                            ? l.b.index(band_rows)
+                            : l.b.let("band_rows", min(rows - band, band_rows), {.min = 1});
+    const Expr place = within % (columns * band_rows);
+    numbers[axis - 1] = band + place % height;
+    numbers[axis] = place / height;
+    work = work / (rows * columns);
+    axis -= 2;
+  }
+  for (; axis >= 0; --axis) {
+    numbers[axis] = axis == 0 ? work : work % counts[axis];
+    work = work / counts[axis];
+  }
+  return numbers;
+}
+
+}  // namespace
+
+void lower_grid(Lowering& l) {
+  const std::vector<tir::GridAxis>& grid = l.program.grid;
+  HostExpr items = HostExpr::constant(1);
+  Expr total = l.b.index(1);
+  std::vector<Expr> counts;
+  for (int axis = 0; axis < std::ssize(grid); ++axis) {
+    const HostExpr extent = tir::host_value(l.program, grid[axis].extent).value_or(HostExpr());
+    l.kernel.index_bounds.push_back(extent);
+    items = std::move(items) * blocks_in(extent, grid[axis].size);
+    // There is no launch unless every extent is positive.
+    const Expr length = early_value(l, grid[axis].extent);
+    const Expr count = length.constant() ? max((length + (grid[axis].size - 1)) / grid[axis].size, 1)
+                                         : (length + (grid[axis].size - 1)) / grid[axis].size;
+    counts.push_back(l.b.let(origin_name(l, axis) + "_blocks", count, {.min = 1}));
+    total = total * counts.back();
+  }
+  if (grid.size() > 1) l.kernel.index_bounds.push_back(items);
+
+  const int per_group = l.program.options.scope == Scope::thread && !grid.empty() ? l.plan.threads : 1;
+  l.kernel.groups = per_group == 1 ? items : blocks_in(items, per_group);
+  Facts known{.min = 0};
+  if (const std::optional<std::int64_t> groups = l.kernel.groups.as_constant())
+    known.max = std::max<std::int64_t>(*groups - 1, 0);
+  Expr work = l.b.group_id(known);
+  if (per_group > 1) {
+    work = l.b.suggest_name(work * per_group + l.b.thread_id(), "item");
+    l.b.if_(work >= total, [&] { l.b.return_(); });
+  }
+
+  const std::vector<Expr> numbers = block_numbers(l, work, counts);
+  for (int axis = 0; axis < std::ssize(grid); ++axis) {
+    Facts facts{.min = 0};
+    if (const std::optional<std::int64_t> count = counts[axis].constant())
+      facts.max = (*count - 1) * grid[axis].size;
+    l.grid_origins.push_back(facts.max == 0
+                                 ? l.b.index(0)
+                                 : l.b.let(origin_name(l, axis), numbers[axis] * grid[axis].size, facts));
+  }
+}
+
+}  // namespace ckw::lower

@@ -1,0 +1,131 @@
+// The lowering from Tile IR to Kernel IR: its state, and the functions that its files offer one another.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "ckw/kernel.h"
+#include "ir/builder.h"
+#include "lower/arguments.h"
+#include "lower/plan.h"
+#include "lower/shared_memory.h"
+
+namespace ckw::lower {
+
+using kir::Expr;
+
+/// An element of a tile, or with a ramp on one axis, a vector of them.
+struct Position {
+  PerAxis<Expr> coordinates{};
+  /// The same element within this thread's piece.
+  PerAxis<Expr> registers{};
+  /// Tells one stretch of straight code from the next: lazy values are computed once in each.
+  int visit = 0;
+};
+
+/// A thread's piece of a tile.
+struct Piece {
+  /// Unset if the piece is one element, which is then `variable`.
+  kir::Buffer array{};
+  kir::Variable variable{};
+  int rank = 0;
+  PerAxis<int> shape{1, 1, 1, 1};
+
+  [[nodiscard]] int size() const { return shape[0] * shape[1] * shape[2] * shape[3]; }
+};
+
+/// What an op has become.
+struct Slot {
+  struct Memo {
+    PerAxis<Expr> coordinates;
+    Expr value;
+  };
+
+  Expr scalar{};
+  Piece piece{};
+  /// All the results of a reduce.
+  std::vector<Piece> results{};
+  /// A stage's array, or a table.
+  kir::Buffer buffer{};
+  int memo_visit = -1;
+  std::vector<Memo> memos{};
+  /// For a load or store, its entry in the report.
+  int access = -1;
+};
+
+struct Lowering {
+  Lowering(const tir::Program& source, const Plan& decisions, Kernel& result);
+
+  const tir::Program& program;
+  const Plan& plan;
+  Kernel& kernel;
+  kir::Builder b;
+  Arguments arguments;
+  /// For each tensor, whether threads may have to wait for one another's accesses to it.
+  std::vector<bool> ordered;
+  SharedMemory shared;
+  std::vector<Slot> slots;
+  std::vector<Expr> grid_origins;
+  /// The time of the op being lowered.
+  int now = 0;
+  int visits = 0;
+  int loop_depth = 0;
+  /// How many conditions and returns may skip the code being built.
+  int open_conditions = 0;
+  /// Whether the nest being built has a mask or a tail.
+  bool masked = false;
+};
+
+// grid.cpp
+/// Sets the kernel's group count and each axis's origin.
+void lower_grid(Lowering& l);
+
+// statements.cpp
+void lower_block(Lowering& l, int block);
+
+// values.cpp
+/// A value that is one element.
+Expr scalar(Lowering& l, Id id);
+Expr evaluate(Lowering& l, Id id, const Position& position);
+/// Operand `slot` of an op, at the op's position.
+Expr evaluate_operand(Lowering& l, Id id, int slot, const Position& position);
+/// An elementwise op's own expression, whatever its home.
+Expr compute(Lowering& l, Id id, const Position& position);
+/// A position in a tile that lies whole in a thread's registers or in memory.
+Position position_at(Lowering& l, std::initializer_list<Expr> coordinates);
+Piece declare_piece(Lowering& l, std::string_view name, const tir::Type& type, const TileLayout& layout);
+/// Whether a CPU should keep an array of this size in local memory.
+bool fits_local_memory(const Lowering& l, std::int64_t bytes);
+Expr row_major(Lowering& l, int rank, const PerAxis<int>& shape, const PerAxis<Expr>& indices);
+Expr piece_index(Lowering& l, const Piece& piece, const PerAxis<Expr>& registers);
+Expr read_piece(Lowering& l, const Piece& piece, const PerAxis<Expr>& registers);
+void write_piece(Lowering& l, const Piece& piece, const PerAxis<Expr>& registers, Expr value);
+/// The author's name for a value, or else one that says what it is.
+std::string name_of(const Lowering& l, Id id);
+
+// tensors.cpp
+Expr load(Lowering& l, Id id, const Position& position);
+void store(Lowering& l, Id id, const Position& position, Expr value);
+/// Gives the old value.
+Expr atomic(Lowering& l, Id id, const Position& position);
+/// Places a barrier, if one is needed, before a nest's accesses to stages and to written tensors.
+void announce(Lowering& l, Id nest);
+
+// reduce.cpp
+void lower_reduce(Lowering& l, Id id);
+void lower_scan(Lowering& l, Id id);
+
+// exchange.cpp
+void lower_stage(Lowering& l, Id id);
+void lower_shuffle(Lowering& l, Id id);
+void lower_atomic(Lowering& l, Id id);
+/// An array that lives only while the present op is lowered.
+kir::Buffer scratch(Lowering& l, DType dtype, std::int64_t size);
+/// Whether the target can shuffle among aligned runs of this many threads.
+bool shuffles_natively(const Lowering& l, int width);
+
+// dot.cpp
+void lower_dot(Lowering& l, Id id);
+
+}  // namespace ckw::lower

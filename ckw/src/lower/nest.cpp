@@ -1,0 +1,210 @@
+#include "lower/nest.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace ckw::lower {
+namespace {
+
+/// Past this many elements a thread, registers run out anyway and unrolling would only slow the compiler.
+constexpr int most_unrolled = 256;
+
+std::string_view counter_name(int axis, int rank) {
+  constexpr std::array<std::string_view, max_tile_rank> names{"col", "row", "plane", "batch"};
+  return rank == 1 ? "e" : names[rank - 1 - axis];
+}
+
+/// The lane axis goes innermost.
+std::vector<int> loop_order(const Nest& nest) {
+  std::vector<int> order(nest.type.rank);
+  std::iota(order.begin(), order.end(), 0);
+  if (nest.lane_axis >= 0)
+    std::rotate(order.begin() + nest.lane_axis, order.begin() + nest.lane_axis + 1, order.end());
+  return order;
+}
+
+Position fresh(Lowering& l, Position position) {
+  position.visit = ++l.visits;
+  return position;
+}
+
+void rolled_loops(Lowering& l, const Nest& nest, std::span<const int> axes, Position& position,
+                  const Visit& visit) {
+  if (axes.empty()) {
+    visit(fresh(l, position));
+    return;
+  }
+  const int axis = axes.front();
+  const Expr count = count_along(l, nest.type, axis);
+  l.masked = l.masked || !count.constant();
+  vector_loop(l, counter_name(axis, nest.type.rank), l.b.index(0), count,
+              axis == nest.lane_axis ? nest.lanes : 1, [&](Expr at) {
+                position.coordinates[axis] = position.registers[axis] = at;
+                rolled_loops(l, nest, axes.subspan(1), position, visit);
+              });
+}
+
+/// One version of a GPU-shaped nest.
+class UnrolledLoops {
+ public:
+  UnrolledLoops(Lowering& l, const Nest& nest, int lanes, const PerAxis<Expr>& limits, const Visit& visit)
+      : l_(l), nest_(nest), lanes_(lanes), limits_(limits), visit_(visit), order_(loop_order(nest)) {
+    std::int64_t elements = 1;
+    for (const AxisLayout& axis : nest.layout) elements *= axis.registers();
+    unroll_ = elements <= most_unrolled ? -1 : 0;
+  }
+
+  void axis_loops(std::size_t depth) {
+    if (depth == order_.size()) {
+      visit_(fresh(l_, position_));
+      return;
+    }
+    const AxisLayout& layout = nest_.layout[order_[depth]];
+    digit_loops(depth, layout.digits(), l_.b.index(0), l_.b.index(0));
+  }
+
+ private:
+  /// Counts through `digits` from the most significant, of which `coordinate` and `index` hold those above.
+  void digit_loops(std::size_t depth, std::span<const Digit> digits, Expr coordinate, Expr index) {
+    const int axis = order_[depth];
+    const int lanes = axis == nest_.lane_axis ? lanes_ : 1;
+    if (digits.empty()) {
+      position_.coordinates[axis] = lanes_from(coordinate, lanes);
+      position_.registers[axis] = lanes_from(index, lanes);
+      l_.b.if_(limits_[axis] ? coordinate < limits_[axis] : l_.b.constant(boolean, true),
+               [&] { axis_loops(depth + 1); });
+      return;
+    }
+    const Digit digit = digits.back();
+    const std::span<const Digit> lower = digits.first(digits.size() - 1);
+    if (digit.counts_threads()) {
+      digit_loops(depth, lower, coordinate * digit.size + thread_digit(l_.b, digit), index);
+      return;
+    }
+    l_.b.for_(counter_name(axis, nest_.type.rank), l_.b.index(0), l_.b.index(digit.size),
+              l_.b.index(lower.empty() ? lanes : 1), unroll_, [&](Expr counter) {
+                digit_loops(depth, lower, coordinate * digit.size + counter, index * digit.size + counter);
+              });
+  }
+
+  Lowering& l_;
+  const Nest& nest_;
+  int lanes_;
+  const PerAxis<Expr>& limits_;
+  const Visit& visit_;
+  std::vector<int> order_;
+  int unroll_ = -1;
+  Position position_;
+};
+
+void masked_loops(Lowering& l, const Nest& nest, const Visit& visit) {
+  PerAxis<Expr> limits{};
+  Expr interior = l.b.constant(boolean, true);
+  int steps = 1;
+  for (int axis = 0; axis < nest.type.rank; ++axis) {
+    steps *= nest.layout[axis].registers();
+    if (!nest.guarded) continue;
+    const Expr count = count_along(l, nest.type, axis);
+    const Expr whole = count >= nest.layout[axis].capacity();
+    if (!whole.is(1)) limits[axis] = count;
+    interior = interior & whole;
+  }
+  l.masked = l.masked || !interior.is(1);
+  int edge_lanes = nest.lanes;
+  while (edge_lanes > 1 && limits[nest.lane_axis] && !limits[nest.lane_axis].facts().multiple_of(edge_lanes))
+    edge_lanes /= 2;
+
+  const auto edge = [&] { UnrolledLoops(l, nest, edge_lanes, limits, visit).axis_loops(0); };
+  if (edge_lanes < nest.lanes || (nest.fast_interior && steps > nest.lanes)) {
+    l.b.if_(interior, [&] { UnrolledLoops(l, nest, nest.lanes, {}, visit).axis_loops(0); }, edge);
+  } else {
+    edge();
+  }
+}
+
+/// The axis along which a thread's array is contiguous.
+int last_long_axis(const tir::Type& type) {
+  int axis = type.rank - 1;
+  while (axis >= 0 && type.shape[axis] == 1) --axis;
+  return axis;
+}
+
+}  // namespace
+
+Nest nest_of(const Lowering& l, Id id) {
+  const OpPlan& planned = l.plan[id];
+  const Kind kind = l.program[id].kind;
+  Nest nest{.type = nest_type(l.program, id), .layout = planned.layout};
+  nest.once = kind == Kind::store || kind == Kind::stage || kind == Kind::atomic || kind == Kind::print;
+  if (kind == Kind::atomic || kind == Kind::print) return nest;
+
+  if (l.plan.rolled) {
+    nest.lane_axis = planned.write_axis >= 0 ? planned.write_axis : last_long_axis(nest.type);
+  } else if (planned.element_bytes > 0) {
+    nest.lane_axis = preferred_axis(l.program, l.plan, id);
+  }
+  if (nest.lane_axis >= 0) {
+    const int widest = widest_lanes(l.program.target, planned.element_bytes);
+    const int run = nest.layout[nest.lane_axis].run();
+    nest.lanes = l.plan.rolled
+                     ? static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(run, widest))))
+                     : std::gcd(run, widest);
+  }
+  const bool loads = std::ranges::any_of(planned.reaches, [&](const Reach& reach) {
+    return l.program[reach.value].kind == Kind::load && l.plan[reach.value].home == Home::lazy;
+  });
+  const bool indexes = std::ranges::any_of(planned.reaches, &Reach::shifted);
+  const bool assigns_part =
+      kind == Kind::assign && nest.type.bounds != l.program[l.program[id].operands[1]].type.bounds;
+  nest.guarded = planned.element_bytes > 0 || indexes || assigns_part || kind == Kind::reduce ||
+                 kind == Kind::scan || kind == Kind::pad;
+  nest.fast_interior = loads && (kind == Kind::store || kind == Kind::reduce || kind == Kind::assign);
+  return nest;
+}
+
+void for_each(Lowering& l, const Nest& nest, const Visit& visit) {
+  const bool was_masked = l.masked;
+  if (l.plan.rolled) {
+    Position position;
+    rolled_loops(l, nest, loop_order(nest), position, visit);
+  } else {
+    Expr owner = l.b.constant(boolean, true);
+    if (nest.once && nest.type.scope == Scope::group) {
+      for (const Digit digit : unused_threads(nest.layout, l.plan.threads).value_or(std::vector<Digit>())) {
+        const bool highest = digit.size * digit.stride == l.plan.threads && digit.stride > 1;
+        owner = owner & (highest ? l.b.thread_id() < digit.stride : eq(thread_digit(l.b, digit), 0));
+      }
+    }
+    l.b.if_(owner, [&] { masked_loops(l, nest, visit); });
+  }
+  l.masked = was_masked;
+}
+
+void for_each_at_edge(Lowering& l, Nest nest, const Visit& visit) {
+  Expr edge = l.b.constant(boolean, false);
+  for (int axis = 0; axis < nest.type.rank; ++axis)
+    edge = edge | (count_along(l, nest.type, axis) < nest.type.shape[axis]);
+  nest.type.bounds.fill(none);
+  nest.fast_interior = false;
+  l.b.if_(edge, [&] { for_each(l, nest, visit); });
+}
+
+Expr count_along(Lowering& l, const tir::Type& type, int axis) {
+  return type.bounds[axis] == none ? l.b.index(type.shape[axis]) : scalar(l, type.bounds[axis]);
+}
+
+void vector_loop(Lowering& l, std::string_view name, Expr begin, Expr end, int lanes,
+                 const std::function<void(Expr)>& body) {
+  const Expr whole = end.facts().multiple_of(lanes) ? end : end / lanes * lanes;
+  l.masked = l.masked || whole != end;
+  l.b.for_(name, begin, whole, l.b.index(lanes), 0, [&](Expr at) { body(lanes_from(at, lanes)); });
+  // Left to itself, the vendor's compiler would vectorise and unroll this tail of a few elements.
+  if (whole != end) l.b.for_(name, whole, end, l.b.index(1), 1, body);
+}
+
+Expr lanes_from(Expr base, int lanes) {
+  return lanes == 1 ? base : base.builder->ramp(base, base.builder->index(1), lanes);
+}
+
+}  // namespace ckw::lower

@@ -1,0 +1,110 @@
+// Chooses how each dot is computed, and stages its operands to suit.
+#include <algorithm>
+#include <bit>
+
+#include "lower/access_patterns.h"
+#include "lower/plan.h"
+
+namespace ckw::lower {
+namespace {
+
+constexpr int cache_line_bytes = 64;
+/// With this many rows or fewer, transposing the other operand costs more than the dot.
+constexpr int few_rows = 4;
+
+/// The inner axis of operand 0 or 1.
+constexpr int depth_axis(int side) { return 1 - side; }
+
+void stage_factor(tir::Program& program, Plan& plan, Id dot, int side, const Arrangement& arrangement) {
+  const Id depth = program[dot].operands[3];
+  const bool shortened = program[program[dot].operands[side]].type.bounds[depth_axis(side)] != depth;
+  const bool floating = tir::is_floating(program[program[dot].operands[side]].kind);
+  const Id stage = stage_operand(program, plan, dot, side, shortened || floating);
+  program[stage].type.bounds[depth_axis(side)] = depth;
+  program[stage].type.dtype = program[dot].type.dtype;
+  program[stage].attribute = tir::Staging{.dot = dot, .side = side};
+  plan[stage].arrangement = arrangement;
+}
+
+/// Whether a micro-kernel can read an operand where it lies, with `axis` contiguous.
+bool readable_in_place(const tir::Program& program, Id factor, int axis) {
+  const Source source = source_of(program, factor);
+  return source.contiguous_axis == axis && is_plain_window(program, program[source.id]) && source.unchanged;
+}
+
+/// The block with the most accumulators that leaves registers for a row of b and one element of a.
+DotPlan outer_product_block(const Target& target, const tir::Type& result) {
+  const int lanes = dot_lanes(target, result.dtype);
+  const int accumulators = target.vector_bytes == 64 ? 24 : 12;
+  const int rows = std::min(result.shape[0], 6);
+  const int vectors =
+      static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(accumulators / rows, 8))));
+  const int columns = std::min(vectors, divide_up(result.shape[1], lanes)) * lanes;
+  return {.method = DotMethod::outer_products, .rows = rows, .columns = columns};
+}
+
+void plan_cpu_dot(tir::Program& program, Plan& plan, Id dot) {
+  const tir::Type result = program[dot].type;
+  const Id a = program[dot].operands[0];
+  const Id b = program[dot].operands[1];
+  const int lanes = dot_lanes(program.target, result.dtype);
+  const int line = cache_line_bytes / size_of(result.dtype);
+  const bool b_along_depth = source_of(program, b).contiguous_axis == 0;
+  const bool deep = program[a].type.shape[1] >= lanes;
+
+  DotPlan& chosen = plan[dot].dot;
+  if (deep && (result.shape[1] <= few_rows || (result.shape[0] <= few_rows && b_along_depth))) {
+    const int rows = std::min(result.shape[0], few_rows);
+    const int columns = std::min(result.shape[1], rows == 1 ? 8 : 12 / rows);
+    chosen = {.method = DotMethod::inner_products,
+              .rows = columns == 1 ? std::min(result.shape[0], 8) : rows,
+              .columns = columns};
+  } else {
+    chosen = outer_product_block(program.target, result);
+  }
+  const DotPlan block = chosen;
+
+  // An operand that the micro-kernel reads only once is not worth a copy, even if it needs converting.
+  const bool a_once = result.shape[1] <= block.columns;
+  const bool b_once = result.shape[0] <= block.rows;
+  const bool inner = block.method == DotMethod::inner_products;
+  const bool a_as_is =
+      readable_in_place(program, a, 1) && (program[a].type.dtype == result.dtype || (a_once && inner));
+  const bool a_kept = program[source_of(program, a).id].kind != Kind::load && program[a].kind != Kind::axes &&
+                      program[a].type.dtype == result.dtype;
+  if (!a_as_is && !a_kept) stage_factor(program, plan, dot, 0, {.inner_axis = 1, .padding = line});
+  if (b_once && source_of(program, b).contiguous_axis == (inner ? 0 : 1)) return;
+  stage_factor(program, plan, dot, 1,
+               inner ? Arrangement{.inner_axis = 0} : Arrangement{.inner_axis = 1, .panel = block.columns});
+}
+
+void plan_fma_dot(tir::Program& program, Plan& plan, Id dot) {
+  if (program[dot].type.scope == Scope::thread || plan.threads == 1) return;
+  // Rows of both stages run across the depth, so that a thread reads its operands as vectors.
+  for (const int side : {0, 1}) {
+    const bool transposed = source_of(program, program[dot].operands[side]).contiguous_axis != side;
+    stage_factor(program, plan, dot, side, {.inner_axis = side, .padding = transposed ? 4 : 0});
+  }
+}
+
+}  // namespace
+
+int dot_lanes(const Target& target, DType type) {
+  return std::clamp(target.vector_bytes / size_of(type), 1, 16);
+}
+
+void plan_dots(tir::Program& program, Plan& plan) {
+  std::vector<Id> dots;
+  program.walk([&](Id id) {
+    if (program[id].kind == Kind::dot) dots.push_back(id);
+  });
+  for (const Id dot : dots) {
+    if (plan.rolled) {
+      plan_cpu_dot(program, plan, dot);
+    } else {
+      plan_fma_dot(program, plan, dot);
+    }
+  }
+}
+
+}  // namespace ckw::lower

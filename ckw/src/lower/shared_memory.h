@@ -1,0 +1,81 @@
+// Shared memory: hands out arrays, and places the barriers that order a work-group's accesses.
+//
+// It tracks what has been read and written since the last barrier and adds one on a conflict. The end of a
+// loop body is checked against its beginning, so that a write in one iteration meets the reads of the next.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ir/builder.h"
+
+namespace ckw::lower {
+
+struct MemoryUse {
+  enum class Mode : std::uint8_t { read, write, atomic };
+
+  kir::Buffer buffer;
+  Mode mode = Mode::read;
+  /// Set for an access that never meets its own other iterations.
+  int disjoint_access = -1;
+
+  friend bool operator==(const MemoryUse&, const MemoryUse&) = default;
+};
+
+class SharedMemory {
+ public:
+  SharedMemory(kir::Builder& b, int threads, bool orders_global)
+      : b_(b), alone_(threads == 1), orders_global_(orders_global) {}
+
+  /// An array that is the caller's from time `from` to time `until`.
+  kir::Buffer acquire(std::string_view name, DType dtype, std::int64_t size, int from, int until);
+  [[nodiscard]] std::int64_t bytes() const;
+
+  /// Announces accesses that the whole group is about to make, in any order.
+  void before(std::span<const MemoryUse> uses);
+  void before(const MemoryUse& use) { before({&use, 1}); }
+  /// A barrier that the author asked for.
+  void barrier();
+  [[nodiscard]] int barriers() const { return barriers_; }
+
+  /// Builder::if_, for branches that may hold such accesses.
+  void branch(kir::Expr condition, const kir::Builder::Body& then, const kir::Builder::Body& otherwise);
+  /// Wraps what a loop repeats.
+  void repeated(const kir::Builder::Body& body);
+  void repeat_while(const std::function<kir::Expr()>& condition, const kir::Builder::Body& body);
+  /// Wraps code that may run no time at all.
+  void optional(const kir::Builder::Body& body);
+
+ private:
+  struct Array {
+    kir::Buffer buffer;
+    DType dtype;
+    std::int64_t size;
+    int until;
+  };
+  struct State {
+    std::vector<MemoryUse> pending;
+    /// How many of the innermost loops' bodies may have come this far without a barrier.
+    std::size_t open_loops = 0;
+  };
+
+  void begin_iteration();
+  void end_iteration();
+  void synchronise(bool global);
+  void merge(const State& other);
+  [[nodiscard]] bool conflicts(std::span<const MemoryUse> uses) const;
+
+  kir::Builder& b_;
+  bool alone_;
+  bool orders_global_;
+  int barriers_ = 0;
+  std::vector<Array> arrays_;
+  State state_;
+  /// For each enclosing loop, the accesses that its body can make before its first barrier.
+  std::vector<std::vector<MemoryUse>> heads_;
+};
+
+}  // namespace ckw::lower

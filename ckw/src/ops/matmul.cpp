@@ -1,0 +1,55 @@
+#include "ckw/ops/matmul.h"
+
+#include "core/fail.h"
+
+namespace ckw::ops {
+namespace {
+
+bool contiguous_along(const TensorSpec& spec, int axis) {
+  return spec.strides.empty() ? axis == spec.rank() - 1 : spec.strides[axis].value == size_of(spec.dtype);
+}
+
+Source maybe_transposed(Source source, bool transposed) {
+  if (!transposed) return source;
+  return [source = std::move(source)](const Span& rows, const Span& columns) {
+    return transpose(source(columns, rows));
+  };
+}
+
+}  // namespace
+
+void matmul(KernelWriter& w, const MatmulDims& dims, const MatmulTiling& tiling, const Source& a,
+            const Source& b, const Sink& out, DotOptions options) {
+  const Span m = w.grid(dims.m, tiling.m);
+  const Span n = w.grid(dims.n, tiling.n);
+  // The callbacks alone know the factors' types. This product is never used, so it is not printed.
+  const Span first = w.span(0, 1, dims.k);
+  const Var sum = w.var("acc", dot(a(m, first), b(first, n)).dtype(), {m, n}, 0);
+  w.loop(dims.k, tiling.k, [&](const Span& k) { sum.set(dot(a(m, k), b(k, n), sum, options)); });
+  out(m, n, sum);
+}
+
+void matmul(KernelWriter& w, const Tensor& a, const Tensor& b, const Sink& out, const MatmulOptions& options,
+            Where where) {
+  if (a.rank() != 2 || b.rank() != 2) {
+    fail(where, "matmul: a and b must be matrices, but are {} and {}.", to_string(a.spec()),
+         to_string(b.spec()));
+  }
+  const int a_depth = options.transpose_a ? 0 : 1;
+  const int b_depth = options.transpose_b ? 1 : 0;
+  const MatmulDims dims{
+      .m = {a.dim(1 - a_depth), where}, .n = {b.dim(1 - b_depth), where}, .k = {a.dim(a_depth), where}};
+  w.require({dims.k == b.dim(b_depth), where}, "the inner sizes of matmul's factors are equal");
+  const MatmulProblem problem{.m = dims.m.tile.as_constant(),
+                              .n = dims.n.tile.as_constant(),
+                              .k = dims.k.tile.as_constant(),
+                              .dtype = size_of(a.dtype()) >= size_of(b.dtype()) ? a.dtype() : b.dtype(),
+                              .a_along_k = contiguous_along(a.spec(), a_depth),
+                              .b_along_k = contiguous_along(b.spec(), b_depth),
+                              .dot = options.dot};
+  matmul(w, dims, options.tiling ? *options.tiling : matmul_tiling(w.target(), problem),
+         maybe_transposed(from(w, a, where), options.transpose_a),
+         maybe_transposed(from(w, b, where), options.transpose_b), out, options.dot);
+}
+
+}  // namespace ckw::ops

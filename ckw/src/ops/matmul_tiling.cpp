@@ -1,0 +1,101 @@
+// Default tile sizes for matrix products, from a model of each kind of target.
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "ckw/ops/matmul.h"
+
+namespace ckw::ops {
+namespace {
+
+/// What stands in for a size that is not known.
+constexpr std::int64_t large = 1536;
+
+struct Sizes {
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+};
+
+std::int64_t blocks(std::int64_t extent, std::int64_t size) { return (extent + size - 1) / size; }
+
+/// The size, a multiple of `unit`, that covers `extent` in `count` even blocks.
+int even_size(std::int64_t extent, std::int64_t count, int unit) {
+  return static_cast<int>(blocks(blocks(extent, count), unit) * unit);
+}
+
+int even_size_within(std::int64_t extent, std::int64_t most, int unit) {
+  return even_size(extent, blocks(extent, most), unit);
+}
+
+MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, const Sizes& size) {
+  const int bytes = std::max(size_of(problem.dtype), 4);
+  const int panel = 2 * target.vector_bytes / bytes;
+  const std::int64_t cores = target.compute_units;
+  constexpr int micro_rows = 6;
+
+  // With few rows or columns, the large factor is streamed once, in long contiguous runs.
+  if (size.n <= 4)
+    return {.m = even_size_within(size.m, std::min<std::int64_t>(96, blocks(size.m, cores)), 8),
+            .n = static_cast<int>(size.n),
+            .k = even_size_within(size.k, 4096, 8)};
+  if (size.m <= 4 && problem.b_along_k)
+    return {.m = static_cast<int>(size.m),
+            .n = even_size_within(size.n, std::min<std::int64_t>(96, blocks(size.n, cores)), 8),
+            .k = even_size_within(size.k, 4096, 8)};
+  if (size.m <= micro_rows && !problem.b_along_k)
+    return {.m = static_cast<int>(size.m),
+            .n = even_size_within(size.n, std::min<std::int64_t>(4096, blocks(size.n, cores)), 4 * panel),
+            .k = 8};
+
+  const int k = even_size_within(size.k, 384, 8);
+  // Cycles for each element of depth: multiply-adds at full rate, packing b, and fetching a.
+  const std::int64_t budget =
+      std::clamp<std::int64_t>(target.max_shared_bytes, 256 << 10, 1 << 20) * 7 / 8 / bytes;
+  MatmulTiling best;
+  double least = std::numeric_limits<double>::max();
+  for (int widest = 4 * panel; widest <= 16 * panel; widest += panel) {
+    const int n = even_size_within(size.n, widest, panel);
+    const std::int64_t tallest =
+        std::max<std::int64_t>((budget / n) - k, micro_rows) / micro_rows * micro_rows;
+    for (std::int64_t down = blocks(size.m, tallest), tries = 0;
+         tries < std::min<std::int64_t>(2 * cores, 32); ++down, ++tries) {
+      const int m = even_size(size.m, down, micro_rows);
+      const auto rounds = static_cast<double>(blocks(blocks(size.m, m) * blocks(size.n, n), cores));
+      const double cycles = rounds * ((1.0 * m * n / panel) + (n * 0.5) + (m * 0.25));
+      if (cycles < least) {
+        least = cycles;
+        best = {.m = m, .n = n, .k = k};
+      }
+    }
+  }
+  return best;
+}
+
+MatmulTiling gpu_tiling(const Target& target, const MatmulProblem& problem, const Sizes& size) {
+  const auto covering = [](std::int64_t extent, int least, int most) {
+    return static_cast<int>(
+        std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(extent, least, most))));
+  };
+  const int most = size_of(problem.dtype) == 8 || target.max_threads < 256 ? 64 : 128;
+  MatmulTiling tiling{.m = covering(size.m, 1, most), .n = covering(size.n, 1, most), .k = 16};
+  // Smaller blocks, while some compute units would have none.
+  while (blocks(size.m, tiling.m) * blocks(size.n, tiling.n) < target.compute_units &&
+         std::max(tiling.m, tiling.n) > 32) {
+    (tiling.m >= tiling.n ? tiling.m : tiling.n) /= 2;
+  }
+  if (tiling.m + tiling.n <= 128) tiling.k = 32;
+  return tiling;
+}
+
+}  // namespace
+
+MatmulTiling matmul_tiling(const Target& target, const MatmulProblem& problem) {
+  const auto known = [](std::optional<std::int64_t> size) {
+    return std::max<std::int64_t>(size.value_or(large), 1);
+  };
+  const Sizes size{.m = known(problem.m), .n = known(problem.n), .k = known(problem.k)};
+  return target.cpu ? cpu_tiling(target, problem, size) : gpu_tiling(target, problem, size);
+}
+
+}  // namespace ckw::ops

@@ -1,0 +1,173 @@
+// Records loads, stores and atomics.
+#include <numeric>
+
+#include "writer/call.h"
+
+namespace ckw {
+namespace {
+
+using detail::Call;
+using tir::Id;
+using tir::Kind;
+using tir::none;
+
+/// How the entries of a position make the tile's axes.
+enum class Indexing : std::uint8_t { outer, broadcast };
+
+/// An access while its operands are gathered.
+class AccessCall {
+ public:
+  AccessCall(std::string_view name, detail::Recorder& recorder, Where where, const Tensor& tensor)
+      : call_(name, recorder, where), tensor_(tensor.handle().id) {
+    call_.check_writer(tensor.handle());
+  }
+
+  Tile load(const Operands& position, Indexing indexing, const AccessOptions& options) {
+    locate(position, indexing, options);
+    include(call_.stored_value(options.fill, dtype()));
+    return record(Kind::load, options);
+  }
+
+  void store(const Operands& position, Indexing indexing, const Operand& value,
+             const AccessOptions& options) {
+    check_writable();
+    locate(position, indexing, options);
+    include(without_leading_units(call_.stored_value(value, dtype())));
+    record(Kind::store, options);
+  }
+
+  Tile atomic(Atomic kind, const Operands& position, const Operand& value, const Operand* expected,
+              const AccessOptions& options) {
+    check_writable();
+    const bool bitwise = kind == Atomic::bit_and || kind == Atomic::bit_or || kind == Atomic::bit_xor;
+    if (size_of(dtype()) < 4 || (bitwise && is_float(dtype()))) {
+      call_.fail("'{}' holds {}, but this takes 32- and 64-bit {}.", parameter().name, to_string(dtype()),
+                 bitwise ? "integers" : "types");
+    }
+    locate(position, Indexing::broadcast, options);
+    const Id source = call_.stored_value(value, dtype());
+    // Many values may go to one position, so they widen the shape.
+    operands_.push_back(source);
+    operands_.push_back(expected != nullptr ? call_.stored_value(*expected, dtype()) : none);
+    type_ = call_.broadcast(dtype(), operands_);
+    return record(Kind::atomic, options, kind);
+  }
+
+ private:
+  [[nodiscard]] const Parameter& parameter() const { return call_.program().declarations[tensor_].parameter; }
+  [[nodiscard]] DType dtype() const { return parameter().spec.dtype; }
+
+  void check_writable() const {
+    if (parameter().kind == Parameter::Kind::input) {
+      call_.fail("'{}' is an input. Declare it with output or inout to write it.", parameter().name);
+    }
+  }
+
+  Id coordinate(const Operand& entry) {
+    if (entry.literal) return call_.constant(idx, *entry.literal);
+    const Id value = call_.value(entry);
+    if (!is_integer(call_.dtype(value))) {
+      call_.fail("a position in '{}' must be an integer, but is {}.", parameter().name,
+                 call_.describe(value));
+    }
+    return value;
+  }
+
+  void locate(const Operands& position, Indexing indexing, const AccessOptions& options) {
+    if (std::ssize(position) != parameter().spec.rank()) {
+      call_.fail("'{}' is {}, so it needs {} positions, not {}.", parameter().name,
+                 to_string(parameter().spec), parameter().spec.rank(), position.size());
+    }
+    operands_.reserve(position.size() + 3);
+    for (const Operand& entry : position) operands_.push_back(coordinate(entry));
+    if (indexing == Indexing::outer) separate_axes();
+    type_ = call_.broadcast(dtype(), operands_);
+    include(options.mask ? call_.value(*options.mask, boolean) : none);
+  }
+
+  /// Gives each coordinate unit axes in place of those of the coordinates after it.
+  void separate_axes() {
+    int later = 0;
+    for (auto entry = operands_.rbegin(); entry != operands_.rend(); ++entry) {
+      const int rank = call_.type(*entry).rank;
+      if (rank > 0 && later > 0) {
+        std::vector<int> order(rank + later, -1);
+        std::iota(order.begin(), order.begin() + rank, 0);
+        *entry = call_.with_axes(*entry, order);
+      }
+      later += rank;
+    }
+  }
+
+  /// Lets the [1] that a reduction gives be stored at a scalar position.
+  Id without_leading_units(Id value) {
+    const tir::Type type = call_.type(value);
+    int first = 0;
+    while (type.rank - first > type_.rank && type.shape[first] == 1 && type.bounds[first] == none) ++first;
+    std::vector<int> kept(type.rank - first);
+    std::iota(kept.begin(), kept.end(), first);
+    return call_.with_axes(value, kept);
+  }
+
+  void include(Id operand) {
+    operands_.push_back(operand);
+    if (operand != none) type_ = call_.broadcast_to(type_, operand);
+  }
+
+  Tile record(Kind kind, const AccessOptions& options, Atomic atomic = Atomic::add) {
+    // Where threads go their own ways, each makes even a scalar access for itself, unless it cannot tell.
+    const bool observable = kind != Kind::load || parameter().kind != Parameter::Kind::input;
+    const bool own_ways = call_.recorder().diverged() || call_.program().options.scope == Scope::thread;
+    if (observable && own_ways && type_.single()) type_.scope = Scope::thread;
+    const Id id =
+        call_.add({.kind = kind,
+                   .type = type_,
+                   .operands = std::move(operands_),
+                   .attribute = tir::Access{.tensor = tensor_, .border = options.border, .atomic = atomic}});
+    if (observable && call_.type(id).scope == Scope::group) call_.need_whole_group();
+    return call_.tile(id);
+  }
+
+  Call call_;
+  int tensor_;
+  std::vector<Id> operands_;
+  tir::Type type_;
+};
+
+}  // namespace
+
+Tile KernelWriter::load(const Tensor& tensor, const Operands& position, const AccessOptions& options,
+                        Where where) {
+  return AccessCall("load", recorder(where), where, tensor).load(position, Indexing::outer, options);
+}
+
+Tile KernelWriter::gather(const Tensor& tensor, const Operands& position, const AccessOptions& options,
+                          Where where) {
+  return AccessCall("gather", recorder(where), where, tensor).load(position, Indexing::broadcast, options);
+}
+
+void KernelWriter::store(const Tensor& tensor, const Operands& position, const Operand& value,
+                         const AccessOptions& options) {
+  AccessCall("store", recorder(value.where), value.where, tensor)
+      .store(position, Indexing::outer, value, options);
+}
+
+void KernelWriter::scatter(const Tensor& tensor, const Operands& position, const Operand& value,
+                           const AccessOptions& options) {
+  AccessCall("scatter", recorder(value.where), value.where, tensor)
+      .store(position, Indexing::broadcast, value, options);
+}
+
+Tile KernelWriter::atomic(Atomic kind, const Tensor& tensor, const Operands& position, const Operand& value,
+                          const AccessOptions& options) {
+  return AccessCall("atomic", recorder(value.where), value.where, tensor)
+      .atomic(kind, position, value, nullptr, options);
+}
+
+Tile KernelWriter::compare_exchange(const Tensor& tensor, const Operands& position, const Operand& expected,
+                                    const Operand& value, const AccessOptions& options) {
+  return AccessCall("compare_exchange", recorder(value.where), value.where, tensor)
+      .atomic(Atomic::exchange, position, value, &expected, options);
+}
+
+}  // namespace ckw

@@ -1,0 +1,179 @@
+// The writer's life cycle, its declarations, and tiles made from nothing.
+#include "ckw/writer.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/spec_checks.h"
+#include "ir/host_value.h"
+#include "lower/lower.h"
+#include "writer/call.h"
+
+namespace ckw {
+namespace {
+
+using detail::Call;
+using tir::Id;
+using tir::Kind;
+
+int declare(const Call& call, Parameter parameter, bool shared, Where where) {
+  std::vector<tir::Declaration>& declarations = call.program().declarations;
+  const auto passed =
+      std::ranges::count_if(declarations, [](const tir::Declaration& d) { return !d.shared(); });
+  declarations.push_back({.parameter = std::move(parameter),
+                          .position = shared ? -1 : static_cast<int>(passed),
+                          .where = where});
+  return static_cast<int>(declarations.size()) - 1;
+}
+
+Tensor declare_tensor(const Call& call, Parameter parameter, bool shared, Where where) {
+  parameter.spec = checked_spec(std::move(parameter.spec), parameter.name, where);
+  return Tensor(call.handle(declare(call, std::move(parameter), shared, where)));
+}
+
+Operands as_operands(const Shape& shape, Where where) {
+  Operands sizes;
+  for (const int size : shape) sizes.emplace_back(size, where);
+  return sizes;
+}
+
+Var make_var(Call& call, std::string_view name, const tir::Type& type, Id initial) {
+  return Var(call.handle(
+      call.add({.kind = Kind::var, .type = type, .operands = {initial}, .name = std::string(name)})));
+}
+
+}  // namespace
+
+KernelWriter::KernelWriter(std::string_view name, const Target& target, WriterOptions options, Where where) {
+  if (target.name.empty())
+    fail(where, "KernelWriter: the target is empty. Use Target::named or Device::target.");
+  if (options.threads < 0) fail(where, "KernelWriter: a group cannot have {} threads.", options.threads);
+  if (options.threads > target.max_threads) {
+    fail(ErrorKind::does_not_fit, where, "KernelWriter: {} threads are past max_threads of {}, which is {}.",
+         options.threads, target.name, target.max_threads);
+  }
+  recorder_ = std::make_shared<detail::Recorder>(
+      tir::Program{.name = std::string(name), .target = target, .options = options, .where = where});
+  recorder_->program.ops.reserve(32);
+}
+
+detail::Recorder& KernelWriter::recorder(Where where) const {
+  if (!recorder_) fail(where, "this KernelWriter was moved from.");
+  return *recorder_;
+}
+
+const Target& KernelWriter::target() const { return recorder(Where::current()).program.target; }
+
+Tensor KernelWriter::input(std::string_view name, const TensorSpec& spec, Where where) {
+  return declare_tensor(Call("input", recorder(where), where),
+                        {.name = std::string(name), .kind = Parameter::Kind::input, .spec = spec}, false,
+                        where);
+}
+
+Tensor KernelWriter::output(std::string_view name, const TensorSpec& spec, Where where) {
+  return declare_tensor(Call("output", recorder(where), where),
+                        {.name = std::string(name), .kind = Parameter::Kind::output, .spec = spec}, false,
+                        where);
+}
+
+Tensor KernelWriter::inout(std::string_view name, const TensorSpec& spec, Where where) {
+  return declare_tensor(Call("inout", recorder(where), where),
+                        {.name = std::string(name), .kind = Parameter::Kind::inout, .spec = spec}, false,
+                        where);
+}
+
+Tensor KernelWriter::shared(std::string_view name, DType type, const Shape& shape, Where where) {
+  Call call("shared", recorder(where), where);
+  call.check_size(call.shaped(type, as_operands(shape, where)));
+  return declare_tensor(call,
+                        {.name = std::string(name),
+                         .kind = Parameter::Kind::inout,
+                         .spec = {.dtype = type, .dims = {shape.begin(), shape.end()}}},
+                        true, where);
+}
+
+Tile KernelWriter::scalar(std::string_view name, DType type, Where where) {
+  Call call("scalar", recorder(where), where);
+  if (type == idx) call.fail("the size of idx is not fixed. Use i32 or i64, which mix with it.");
+  const int declaration =
+      declare(call, {.name = std::string(name), .kind = Parameter::Kind::scalar, .spec = {.dtype = type}},
+              false, where);
+  return call.tile(call.add({.kind = Kind::argument, .type = {.dtype = type}, .attribute = declaration}));
+}
+
+void KernelWriter::require(const Operand& condition, std::string_view claim) {
+  Call call("require", recorder(condition.where), condition.where);
+  const std::optional<HostExpr> holds = tir::host_value(call.program(), call.value(condition, boolean));
+  if (!holds)
+    call.fail("the host must be able to check it: compare components, integer scalars and literals.");
+  if (holds->as_constant() == 0) call.fail("it must hold that {}, but it does not.", claim);
+  if (!holds->as_constant())
+    call.program().requirements.push_back({.text = std::string(claim), .holds = *holds});
+}
+
+Tile KernelWriter::constant(DType type, Number value, Where where) {
+  Call call("constant", recorder(where), where);
+  return call.tile(call.constant(type, value));
+}
+
+Tile KernelWriter::constant(DType type, const Shape& shape, const std::vector<Number>& values, Where where) {
+  Call call("constant", recorder(where), where);
+  const tir::Type result = call.shaped(type, as_operands(shape, where));
+  call.check_size(result);
+  if (result.elements() != std::ssize(values)) {
+    call.fail("{} needs {} values, not {}.", tir::to_string(result), result.elements(), values.size());
+  }
+  for (const Number& value : values) {
+    if (!value.fits(type)) call.fail("{} does not fit {}.", to_string(value), to_string(type));
+  }
+  return call.tile(call.add({.kind = Kind::table, .type = result, .attribute = values}));
+}
+
+Tile KernelWriter::full(DType type, const Operands& shape, const Operand& value) {
+  Call call("full", recorder(value.where), value.where);
+  const Id source = call.stored_value(value, type);
+  const tir::Type result = call.broadcast_to(call.shaped(type, shape), source);
+  return call.tile(call.add({.kind = Kind::broadcast, .type = result, .operands = {source}}));
+}
+
+Var KernelWriter::var(std::string_view name, DType type, const Operands& shape, const Operand& initial) {
+  Call call("var", recorder(initial.where), initial.where);
+  const Id source = call.stored_value(initial, type);
+  tir::Type result = call.broadcast_to(call.shaped(type, shape), source);
+  if (call.recorder().diverged()) result.scope = Scope::thread;
+  return make_var(call, name, result, source);
+}
+
+Var KernelWriter::var(std::string_view name, const Operand& initial) {
+  Call call("var", recorder(initial.where), initial.where);
+  const Id source = call.value(initial);
+  tir::Type result = call.type(source);
+  if (call.recorder().diverged() || call.program().options.scope == Scope::thread)
+    result.scope = Scope::thread;
+  return make_var(call, name, result, source);
+}
+
+int KernelWriter::threads() {
+  tir::Program& program = recorder(Where::current()).program;
+  if (program.options.threads == 0) program.options.threads = lower::usual_threads(program.target);
+  return program.options.threads;
+}
+
+Tile KernelWriter::thread_id(Where where) {
+  Call call("thread_id", recorder(where), where);
+  return call.tile(call.add({.kind = Kind::thread_id, .type = {.scope = Scope::thread}}));
+}
+
+Tile KernelWriter::group_id(Where where) {
+  Call call("group_id", recorder(where), where);
+  return call.tile(call.add({.kind = Kind::group_id}));
+}
+
+Kernel KernelWriter::finish(Where where) {
+  const Call call("finish", recorder(where), where);
+  if (call.recorder().open.size() > 1) call.fail("it was called inside a loop, a condition or a combiner.");
+  call.recorder().finished = true;
+  return lower::generate(call.program());
+}
+
+}  // namespace ckw
