@@ -21,7 +21,7 @@ constexpr std::size_t most_steps = 4096;
 HostExpr less(const HostExpr& a, const HostExpr& b) { return HostExpr::binary(HostOp::less, a, b); }
 HostExpr negation(const HostExpr& a) { return HostExpr::binary(HostOp::equal, a, HostExpr::constant(0)); }
 
-std::optional<HostExpr> apply(Opcode opcode, const std::vector<HostExpr>& x) {
+std::optional<HostExpr> on_host(Opcode opcode, const std::vector<HostExpr>& x) {
   const HostExpr zero = HostExpr::constant(0);
   const auto direct = [&](HostOp op) { return HostExpr::binary(op, x[0], x[1]); };
   const auto floor_quotient = [&] { return x[0] / x[1] - less(x[0] % x[1] * x[1], zero); };
@@ -48,12 +48,12 @@ std::optional<HostExpr> apply(Opcode opcode, const std::vector<HostExpr>& x) {
   }
 }
 
-std::optional<HostExpr> apply_logical(Opcode opcode, const std::vector<HostExpr>& x) {
+std::optional<HostExpr> logical_on_host(Opcode opcode, const std::vector<HostExpr>& x) {
   switch (opcode) {
     case Opcode::bit_and: return HostExpr::binary(HostOp::both, x[0], x[1]);
     case Opcode::bit_or: return HostExpr::binary(HostOp::either, x[0], x[1]);
     case Opcode::bit_not: return negation(x[0]);
-    default: return apply(opcode, x);
+    default: return on_host(opcode, x);
   }
 }
 
@@ -81,7 +81,7 @@ std::optional<HostExpr> search(const Program& program, Id id, int& budget) {
     if (!value || value->steps.size() > most_steps) return std::nullopt;
     operands.push_back(std::move(*value));
   }
-  return type == boolean ? apply_logical(op.get<Opcode>(), operands) : apply(op.get<Opcode>(), operands);
+  return type == boolean ? logical_on_host(op.get<Opcode>(), operands) : on_host(op.get<Opcode>(), operands);
 }
 
 }  // namespace

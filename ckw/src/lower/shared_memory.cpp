@@ -1,6 +1,7 @@
 #include "lower/shared_memory.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ckw::lower {
 namespace {

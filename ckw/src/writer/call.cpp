@@ -1,6 +1,7 @@
 #include "writer/call.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/fail.h"
 #include "ir/host_value.h"

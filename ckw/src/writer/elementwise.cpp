@@ -1,5 +1,6 @@
 #include "ckw/elementwise.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -42,7 +43,7 @@ DType operand_type(Call& call, Opcode opcode, OperandList operands) {
 }
 
 /// `type` is the operands' type, or unset to derive it.
-Tile apply(Opcode opcode, OperandList operands, std::optional<DType> type = {}) {
+Tile record(Opcode opcode, OperandList operands, std::optional<DType> type = {}) {
   Call call(op_info(opcode).name, operands);
   if (!type) type = operand_type(call, opcode, operands);
   std::vector<Id> values;
@@ -51,92 +52,92 @@ Tile apply(Opcode opcode, OperandList operands, std::optional<DType> type = {}) 
   return call.tile(call.map(opcode, std::move(values)));
 }
 
-Tile apply(Opcode opcode, const Operand& x) { return apply(opcode, std::array{&x}); }
-Tile apply(Opcode opcode, const Operand& a, const Operand& b) { return apply(opcode, std::array{&a, &b}); }
+Tile record(Opcode opcode, const Operand& x) { return record(opcode, std::array{&x}); }
+Tile record(Opcode opcode, const Operand& a, const Operand& b) { return record(opcode, std::array{&a, &b}); }
 
 }  // namespace
 
-Tile operator+(const Operand& a, const Operand& b) { return apply(Opcode::add, a, b); }
-Tile operator-(const Operand& a, const Operand& b) { return apply(Opcode::sub, a, b); }
-Tile operator*(const Operand& a, const Operand& b) { return apply(Opcode::mul, a, b); }
-Tile operator/(const Operand& a, const Operand& b) { return apply(Opcode::div, a, b); }
-Tile operator%(const Operand& a, const Operand& b) { return apply(Opcode::rem, a, b); }
-Tile operator&(const Operand& a, const Operand& b) { return apply(Opcode::bit_and, a, b); }
-Tile operator|(const Operand& a, const Operand& b) { return apply(Opcode::bit_or, a, b); }
-Tile operator^(const Operand& a, const Operand& b) { return apply(Opcode::bit_xor, a, b); }
-Tile operator<<(const Operand& a, const Operand& b) { return apply(Opcode::shl, a, b); }
-Tile operator>>(const Operand& a, const Operand& b) { return apply(Opcode::shr, a, b); }
-Tile operator==(const Operand& a, const Operand& b) { return apply(Opcode::eq, a, b); }
-Tile operator!=(const Operand& a, const Operand& b) { return apply(Opcode::ne, a, b); }
-Tile operator<(const Operand& a, const Operand& b) { return apply(Opcode::lt, a, b); }
-Tile operator<=(const Operand& a, const Operand& b) { return apply(Opcode::le, a, b); }
-Tile operator>(const Operand& a, const Operand& b) { return apply(Opcode::gt, a, b); }
-Tile operator>=(const Operand& a, const Operand& b) { return apply(Opcode::ge, a, b); }
-Tile floor_div(const Operand& a, const Operand& b) { return apply(Opcode::floor_div, a, b); }
-Tile floor_mod(const Operand& a, const Operand& b) { return apply(Opcode::floor_mod, a, b); }
-Tile ceil_div(const Operand& a, const Operand& b) { return apply(Opcode::ceil_div, a, b); }
-Tile mul_hi(const Operand& a, const Operand& b) { return apply(Opcode::mul_hi, a, b); }
-Tile min(const Operand& a, const Operand& b) { return apply(Opcode::min, a, b); }
-Tile max(const Operand& a, const Operand& b) { return apply(Opcode::max, a, b); }
-Tile fmin(const Operand& a, const Operand& b) { return apply(Opcode::fmin, a, b); }
-Tile fmax(const Operand& a, const Operand& b) { return apply(Opcode::fmax, a, b); }
-Tile copysign(const Operand& a, const Operand& b) { return apply(Opcode::copysign, a, b); }
-Tile hypot(const Operand& a, const Operand& b) { return apply(Opcode::hypot, a, b); }
-Tile pow(const Operand& a, const Operand& b) { return apply(Opcode::pow, a, b); }
-Tile atan2(const Operand& a, const Operand& b) { return apply(Opcode::atan2, a, b); }
+Tile operator+(const Operand& a, const Operand& b) { return record(Opcode::add, a, b); }
+Tile operator-(const Operand& a, const Operand& b) { return record(Opcode::sub, a, b); }
+Tile operator*(const Operand& a, const Operand& b) { return record(Opcode::mul, a, b); }
+Tile operator/(const Operand& a, const Operand& b) { return record(Opcode::div, a, b); }
+Tile operator%(const Operand& a, const Operand& b) { return record(Opcode::rem, a, b); }
+Tile operator&(const Operand& a, const Operand& b) { return record(Opcode::bit_and, a, b); }
+Tile operator|(const Operand& a, const Operand& b) { return record(Opcode::bit_or, a, b); }
+Tile operator^(const Operand& a, const Operand& b) { return record(Opcode::bit_xor, a, b); }
+Tile operator<<(const Operand& a, const Operand& b) { return record(Opcode::shl, a, b); }
+Tile operator>>(const Operand& a, const Operand& b) { return record(Opcode::shr, a, b); }
+Tile operator==(const Operand& a, const Operand& b) { return record(Opcode::eq, a, b); }
+Tile operator!=(const Operand& a, const Operand& b) { return record(Opcode::ne, a, b); }
+Tile operator<(const Operand& a, const Operand& b) { return record(Opcode::lt, a, b); }
+Tile operator<=(const Operand& a, const Operand& b) { return record(Opcode::le, a, b); }
+Tile operator>(const Operand& a, const Operand& b) { return record(Opcode::gt, a, b); }
+Tile operator>=(const Operand& a, const Operand& b) { return record(Opcode::ge, a, b); }
+Tile floor_div(const Operand& a, const Operand& b) { return record(Opcode::floor_div, a, b); }
+Tile floor_mod(const Operand& a, const Operand& b) { return record(Opcode::floor_mod, a, b); }
+Tile ceil_div(const Operand& a, const Operand& b) { return record(Opcode::ceil_div, a, b); }
+Tile mul_hi(const Operand& a, const Operand& b) { return record(Opcode::mul_hi, a, b); }
+Tile min(const Operand& a, const Operand& b) { return record(Opcode::min, a, b); }
+Tile max(const Operand& a, const Operand& b) { return record(Opcode::max, a, b); }
+Tile fmin(const Operand& a, const Operand& b) { return record(Opcode::fmin, a, b); }
+Tile fmax(const Operand& a, const Operand& b) { return record(Opcode::fmax, a, b); }
+Tile copysign(const Operand& a, const Operand& b) { return record(Opcode::copysign, a, b); }
+Tile hypot(const Operand& a, const Operand& b) { return record(Opcode::hypot, a, b); }
+Tile pow(const Operand& a, const Operand& b) { return record(Opcode::pow, a, b); }
+Tile atan2(const Operand& a, const Operand& b) { return record(Opcode::atan2, a, b); }
 
-Tile operator-(const Operand& x) { return apply(Opcode::neg, x); }
-Tile operator~(const Operand& x) { return apply(Opcode::bit_not, x); }
-Tile abs(const Operand& x) { return apply(Opcode::abs, x); }
-Tile sign(const Operand& x) { return apply(Opcode::sign, x); }
-Tile popcount(const Operand& x) { return apply(Opcode::popcount, x); }
-Tile clz(const Operand& x) { return apply(Opcode::clz, x); }
-Tile isnan(const Operand& x) { return apply(Opcode::isnan, x); }
-Tile isinf(const Operand& x) { return apply(Opcode::isinf, x); }
-Tile isfinite(const Operand& x) { return apply(Opcode::isfinite, x); }
-Tile signbit(const Operand& x) { return apply(Opcode::signbit, x); }
-Tile floor(const Operand& x) { return apply(Opcode::floor, x); }
-Tile ceil(const Operand& x) { return apply(Opcode::ceil, x); }
-Tile trunc(const Operand& x) { return apply(Opcode::trunc, x); }
-Tile rint(const Operand& x) { return apply(Opcode::rint, x); }
-Tile round(const Operand& x) { return apply(Opcode::round, x); }
-Tile sqrt(const Operand& x) { return apply(Opcode::sqrt, x); }
-Tile rsqrt(const Operand& x) { return apply(Opcode::rsqrt, x); }
-Tile cbrt(const Operand& x) { return apply(Opcode::cbrt, x); }
-Tile exp(const Operand& x) { return apply(Opcode::exp, x); }
-Tile exp2(const Operand& x) { return apply(Opcode::exp2, x); }
-Tile expm1(const Operand& x) { return apply(Opcode::expm1, x); }
-Tile log(const Operand& x) { return apply(Opcode::log, x); }
-Tile log2(const Operand& x) { return apply(Opcode::log2, x); }
-Tile log10(const Operand& x) { return apply(Opcode::log10, x); }
-Tile log1p(const Operand& x) { return apply(Opcode::log1p, x); }
-Tile sin(const Operand& x) { return apply(Opcode::sin, x); }
-Tile cos(const Operand& x) { return apply(Opcode::cos, x); }
-Tile tan(const Operand& x) { return apply(Opcode::tan, x); }
-Tile asin(const Operand& x) { return apply(Opcode::asin, x); }
-Tile acos(const Operand& x) { return apply(Opcode::acos, x); }
-Tile atan(const Operand& x) { return apply(Opcode::atan, x); }
-Tile sinh(const Operand& x) { return apply(Opcode::sinh, x); }
-Tile cosh(const Operand& x) { return apply(Opcode::cosh, x); }
-Tile tanh(const Operand& x) { return apply(Opcode::tanh, x); }
-Tile asinh(const Operand& x) { return apply(Opcode::asinh, x); }
-Tile acosh(const Operand& x) { return apply(Opcode::acosh, x); }
-Tile atanh(const Operand& x) { return apply(Opcode::atanh, x); }
-Tile erf(const Operand& x) { return apply(Opcode::erf, x); }
-Tile erfc(const Operand& x) { return apply(Opcode::erfc, x); }
-Tile lgamma(const Operand& x) { return apply(Opcode::lgamma, x); }
-Tile tgamma(const Operand& x) { return apply(Opcode::tgamma, x); }
+Tile operator-(const Operand& x) { return record(Opcode::neg, x); }
+Tile operator~(const Operand& x) { return record(Opcode::bit_not, x); }
+Tile abs(const Operand& x) { return record(Opcode::abs, x); }
+Tile sign(const Operand& x) { return record(Opcode::sign, x); }
+Tile popcount(const Operand& x) { return record(Opcode::popcount, x); }
+Tile clz(const Operand& x) { return record(Opcode::clz, x); }
+Tile isnan(const Operand& x) { return record(Opcode::isnan, x); }
+Tile isinf(const Operand& x) { return record(Opcode::isinf, x); }
+Tile isfinite(const Operand& x) { return record(Opcode::isfinite, x); }
+Tile signbit(const Operand& x) { return record(Opcode::signbit, x); }
+Tile floor(const Operand& x) { return record(Opcode::floor, x); }
+Tile ceil(const Operand& x) { return record(Opcode::ceil, x); }
+Tile trunc(const Operand& x) { return record(Opcode::trunc, x); }
+Tile rint(const Operand& x) { return record(Opcode::rint, x); }
+Tile round(const Operand& x) { return record(Opcode::round, x); }
+Tile sqrt(const Operand& x) { return record(Opcode::sqrt, x); }
+Tile rsqrt(const Operand& x) { return record(Opcode::rsqrt, x); }
+Tile cbrt(const Operand& x) { return record(Opcode::cbrt, x); }
+Tile exp(const Operand& x) { return record(Opcode::exp, x); }
+Tile exp2(const Operand& x) { return record(Opcode::exp2, x); }
+Tile expm1(const Operand& x) { return record(Opcode::expm1, x); }
+Tile log(const Operand& x) { return record(Opcode::log, x); }
+Tile log2(const Operand& x) { return record(Opcode::log2, x); }
+Tile log10(const Operand& x) { return record(Opcode::log10, x); }
+Tile log1p(const Operand& x) { return record(Opcode::log1p, x); }
+Tile sin(const Operand& x) { return record(Opcode::sin, x); }
+Tile cos(const Operand& x) { return record(Opcode::cos, x); }
+Tile tan(const Operand& x) { return record(Opcode::tan, x); }
+Tile asin(const Operand& x) { return record(Opcode::asin, x); }
+Tile acos(const Operand& x) { return record(Opcode::acos, x); }
+Tile atan(const Operand& x) { return record(Opcode::atan, x); }
+Tile sinh(const Operand& x) { return record(Opcode::sinh, x); }
+Tile cosh(const Operand& x) { return record(Opcode::cosh, x); }
+Tile tanh(const Operand& x) { return record(Opcode::tanh, x); }
+Tile asinh(const Operand& x) { return record(Opcode::asinh, x); }
+Tile acosh(const Operand& x) { return record(Opcode::acosh, x); }
+Tile atanh(const Operand& x) { return record(Opcode::atanh, x); }
+Tile erf(const Operand& x) { return record(Opcode::erf, x); }
+Tile erfc(const Operand& x) { return record(Opcode::erfc, x); }
+Tile lgamma(const Operand& x) { return record(Opcode::lgamma, x); }
+Tile tgamma(const Operand& x) { return record(Opcode::tgamma, x); }
 
 Tile operator&&(const Operand& a, const Operand& b) {
-  return apply(Opcode::bit_and, std::array{&a, &b}, boolean);
+  return record(Opcode::bit_and, std::array{&a, &b}, boolean);
 }
 Tile operator||(const Operand& a, const Operand& b) {
-  return apply(Opcode::bit_or, std::array{&a, &b}, boolean);
+  return record(Opcode::bit_or, std::array{&a, &b}, boolean);
 }
-Tile operator!(const Operand& x) { return apply(Opcode::bit_not, std::array{&x}, boolean); }
+Tile operator!(const Operand& x) { return record(Opcode::bit_not, std::array{&x}, boolean); }
 
 Tile fma(const Operand& a, const Operand& b, const Operand& c) {
-  return apply(Opcode::fma, std::array{&a, &b, &c});
+  return record(Opcode::fma, std::array{&a, &b, &c});
 }
 
 Tile clamp(const Operand& x, const Operand& low, const Operand& high) {
