@@ -27,7 +27,7 @@ TEST_P(Devices, ClampNamedTargets) {
   EXPECT_FALSE(own.hopper);
   EXPECT_EQ(own.cpu, GetParam().kind == Rig::Kind::pocl);
   EXPECT_LE(target().max_shared_bytes, own.max_shared_bytes);
-  EXPECT_LE(target().max_threads, device().info().max_threads);
+  EXPECT_LE(target().max_threads, device().target().max_threads);
   EXPECT_EQ(target().compute_units, own.compute_units);
   const char* foreign = own.language == Language::cuda ? "opencl-gpu" : "cuda-sm80";
   EXPECT_TRUE(refuses([&] { (void)device().target(foreign); }, "cannot run on"));

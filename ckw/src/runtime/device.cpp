@@ -28,7 +28,7 @@ Target Device::target(std::string_view name, Where where) const {
   check_runs_on(named, info(), where);
   const Target& own = target();
   named.compute_units = own.compute_units;
-  named.max_threads = std::min(named.max_threads, info().max_threads);
+  named.max_threads = std::min(named.max_threads, own.max_threads);
   named.max_shared_bytes = std::min(named.max_shared_bytes, own.max_shared_bytes);
   named.max_argument_bytes = std::min(named.max_argument_bytes, own.max_argument_bytes);
   named.has_f64 = own.has_f64;

@@ -23,9 +23,7 @@ struct Program::State {
   backend::Module& module(bool wide, Where where) {
     std::unique_ptr<backend::Module>& built = modules[wide ? 1 : 0];
     if (!built) {
-      Target limits = device->info.target;
-      limits.max_threads = device->info.max_threads;
-      check_limits(kernel, wide, limits, where);
+      check_limits(kernel, wide, device->info.target, where);
       built = device->build(kernel, wide, where);
     }
     return *built;

@@ -36,8 +36,6 @@ struct DeviceInfo {
   std::int64_t max_buffer_bytes = 0;
   /// What the offset of a `Buffer::slice` is a multiple of.
   std::int64_t slice_alignment = 1;
-  /// Threads in a group. On a CPU this is more than `target.max_threads`.
-  int max_threads = 1;
   /// The kind of code that suits the device, with its real limits.
   Target target;
 };

@@ -57,7 +57,6 @@ DeviceInfo Driver::describe(CUdevice device, std::string id, Where where) const 
           .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
           .gpu = true,
           .max_buffer_bytes = static_cast<std::int64_t>(memory_bytes),
-          .max_threads = target.max_threads,
           .target = target};
 }
 

@@ -61,9 +61,9 @@ DeviceInfo describe(const cl::Device& device, std::string id, Where where) {
     target.vector_bytes =
         std::clamp(4 * to_int(query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device, where)), 16, 64);
   } else {
-    target.max_threads = max_threads;
     target.subgroup_size = subgroup_size(device, where);
   }
+  target.max_threads = max_threads;
   target.compute_units = to_int(query<CL_DEVICE_MAX_COMPUTE_UNITS>(device, where));
   target.max_shared_bytes = to_int(query<CL_DEVICE_LOCAL_MEM_SIZE>(device, where));
   target.max_argument_bytes = to_int(query<CL_DEVICE_MAX_PARAMETER_SIZE>(device, where));
@@ -76,7 +76,6 @@ DeviceInfo describe(const cl::Device& device, std::string id, Where where) {
           .gpu = gpu,
           .max_buffer_bytes = static_cast<std::int64_t>(query<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(device, where)),
           .slice_alignment = query<CL_DEVICE_MEM_BASE_ADDR_ALIGN>(device, where) / 8,
-          .max_threads = max_threads,
           .target = std::move(target)};
 }
 
