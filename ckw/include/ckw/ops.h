@@ -2,5 +2,6 @@
 #pragma once
 
 #include "ckw/ops/activations.h"
+#include "ckw/ops/attention.h"
 #include "ckw/ops/matmul.h"
 #include "ckw/ops/rows.h"

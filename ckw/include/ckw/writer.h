@@ -29,6 +29,8 @@ struct WriterOptions {
 struct GridAxis {
   Operand extent;
   int size = 1;
+  /// Starts the last block first, for work that grows along the axis.
+  bool backwards = false;
 };
 
 struct LoopOptions {
@@ -105,6 +107,7 @@ class KernelWriter {
   /// In blocks that suit elementwise work on the target.
   Span grid(const Operand& extent);
   Span grid(const Operand& extent, int size);
+  Span grid(const GridAxis& axis);
   std::array<Span, 2> grid(const GridAxis& outer, const GridAxis& inner);
   /// One position for each group.
   Tile grid_index(const Operand& extent);
@@ -115,6 +118,8 @@ class KernelWriter {
 
   // Tiles from nothing. Each entry of a `shape` is a size or a span.
   Tile constant(DType type, Number value, Where where = Where::current());
+  /// An integer scalar or literal, as an `idx` tile.
+  Tile index(const Operand& value);
   /// `values` are in row-major order.
   Tile constant(DType type, const Shape& shape, const std::vector<Number>& values,
                 Where where = Where::current());

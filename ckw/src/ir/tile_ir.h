@@ -167,6 +167,7 @@ struct Declaration {
 struct GridAxis {
   Id extent = none;
   int size = 1;
+  bool backwards = false;
 };
 
 struct Program {

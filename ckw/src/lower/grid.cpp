@@ -90,12 +90,12 @@ void lower_grid(Lowering& l) {
 
   const std::vector<Expr> numbers = block_numbers(l, work, counts);
   for (int axis = 0; axis < std::ssize(grid); ++axis) {
+    const Expr block = grid[axis].backwards ? counts[axis] - 1 - numbers[axis] : numbers[axis];
     Facts facts{.min = 0};
     if (const std::optional<std::int64_t> count = counts[axis].constant())
       facts.max = (*count - 1) * grid[axis].size;
-    l.grid_origins.push_back(facts.max == 0
-                                 ? l.b.index(0)
-                                 : l.b.let(origin_name(l, axis), numbers[axis] * grid[axis].size, facts));
+    l.grid_origins.push_back(facts.max == 0 ? l.b.index(0)
+                                            : l.b.let(origin_name(l, axis), block * grid[axis].size, facts));
   }
 }
 

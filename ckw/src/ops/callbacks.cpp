@@ -2,16 +2,13 @@
 
 namespace ckw::ops {
 
-Source from(KernelWriter& w, const Tensor& matrix, Where where) {
-  return [&w, matrix, where](const Span& rows, const Span& columns) {
-    return w.load(matrix, {rows, columns}, {}, where);
-  };
+Source from(KernelWriter& w, const Tensor& tensor, Where where) {
+  return [&w, tensor, where](const Position& at) { return w.load(tensor, at, {}, where); };
 }
 
-Sink into(KernelWriter& w, const Tensor& matrix, Where where) {
-  return [&w, matrix, where](const Span& rows, const Span& columns, const Tile& values) {
-    w.store(matrix, {rows, columns}, {values, where});
-  };
+Sink into(KernelWriter& w, const Tensor& tensor, Where where) {
+  return
+      [&w, tensor, where](const Position& at, const Tile& values) { w.store(tensor, at, {values, where}); };
 }
 
 }  // namespace ckw::ops

@@ -11,9 +11,7 @@ bool contiguous_along(const TensorSpec& spec, int axis) {
 
 Source maybe_transposed(Source source, bool transposed) {
   if (!transposed) return source;
-  return [source = std::move(source)](const Span& rows, const Span& columns) {
-    return transpose(source(columns, rows));
-  };
+  return [source = std::move(source)](const Position& at) { return transpose(source({at[1], at[0]})); };
 }
 
 }  // namespace
@@ -24,9 +22,9 @@ void matmul(KernelWriter& w, const MatmulDims& dims, const MatmulTiling& tiling,
   const Span n = w.grid(dims.n, tiling.n);
   // The callbacks alone know the factors' types. This product is never used, so it is not printed.
   const Span first = w.span(0, 1, dims.k);
-  const Var sum = w.var("acc", dot(a(m, first), b(first, n)).dtype(), {m, n}, 0);
-  w.loop(dims.k, tiling.k, [&](const Span& k) { sum.set(dot(a(m, k), b(k, n), sum, options)); });
-  out(m, n, sum);
+  const Var sum = w.var("acc", dot(a({m, first}), b({first, n})).dtype(), {m, n}, 0);
+  w.loop(dims.k, tiling.k, [&](const Span& k) { sum.set(dot(a({m, k}), b({k, n}), sum, options)); });
+  out({m, n}, sum);
 }
 
 void matmul(KernelWriter& w, const Tensor& a, const Tensor& b, const Sink& out, const MatmulOptions& options,

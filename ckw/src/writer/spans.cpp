@@ -86,8 +86,14 @@ Span KernelWriter::grid(const Operand& extent, int size) {
   return detail::grid_span(call, call.position(extent, "extent"), size);
 }
 
+Span KernelWriter::grid(const GridAxis& axis) {
+  Span span = grid(axis.extent, axis.size);
+  recorder(axis.extent.where).program.grid.back().backwards = axis.backwards;
+  return span;
+}
+
 std::array<Span, 2> KernelWriter::grid(const GridAxis& outer, const GridAxis& inner) {
-  return {grid(outer.extent, outer.size), grid(inner.extent, inner.size)};
+  return {grid(outer), grid(inner)};
 }
 
 Tile KernelWriter::grid_index(const Operand& extent) {

@@ -129,6 +129,11 @@ Tile KernelWriter::constant(DType type, const Shape& shape, const std::vector<Nu
   return call.tile(call.add({.kind = Kind::table, .type = result, .attribute = values}));
 }
 
+Tile KernelWriter::index(const Operand& value) {
+  Call call("index", recorder(value.where), value.where);
+  return call.tile(call.position(value, "value"));
+}
+
 Tile KernelWriter::full(DType type, const Operands& shape, const Operand& value) {
   Call call("full", recorder(value.where), value.where);
   const Id source = call.stored_value(value, type);

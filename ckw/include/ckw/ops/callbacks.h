@@ -7,13 +7,15 @@
 
 namespace ckw::ops {
 
-/// Gives a block of a matrix.
-using Source = std::function<Tile(Span rows, Span columns)>;
+/// A block of a tensor, as `load` and `store` take it: a scalar or a span for each axis.
+using Position = Operands;
+/// Gives a block of an operand.
+using Source = std::function<Tile(const Position& at)>;
 /// Takes a block of a result.
-using Sink = std::function<void(Span rows, Span columns, Tile values)>;
+using Sink = std::function<void(const Position& at, const Tile& values)>;
 
-/// Plain loads and stores of a matrix. They refer to `w`.
-[[nodiscard]] Source from(KernelWriter& w, const Tensor& matrix, Where where = Where::current());
-[[nodiscard]] Sink into(KernelWriter& w, const Tensor& matrix, Where where = Where::current());
+/// Plain loads and stores. They refer to `w`.
+[[nodiscard]] Source from(KernelWriter& w, const Tensor& tensor, Where where = Where::current());
+[[nodiscard]] Sink into(KernelWriter& w, const Tensor& tensor, Where where = Where::current());
 
 }  // namespace ckw::ops
