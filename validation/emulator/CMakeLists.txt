@@ -23,3 +23,6 @@ set(exports "${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map")
 target_link_options(ckw_emulator PRIVATE "LINKER:--version-script=${exports}")
 set_target_properties(ckw_emulator PROPERTIES LINK_DEPENDS "${exports}")
 set_source_files_properties(src/matrix.cpp src/clock.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+add_subdirectory(crosscheck)
+add_subdirectory(tests)
