@@ -1,9 +1,10 @@
-// Accesses to tensors: their addresses, their borders, and their entries in the report.
+// Accesses to tensors: their borders and their entries in the report.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "lower/access_patterns.h"
+#include "lower/address.h"
 #include "lower/contract.h"
 #include "lower/lowering.h"
 
@@ -12,6 +13,8 @@ namespace {
 
 struct Location {
   kir::Buffer buffer;
+  /// Of the element, within the tensor wherever `mask` holds.
+  std::vector<Expr> coordinates;
   Expr index;
   /// Unset if every lane is inside.
   Expr mask;
@@ -43,15 +46,18 @@ Location locate(Lowering& l, Id id, const Position& position) {
   const tir::Access& access = op.get<tir::Access>();
   const tir::AccessOperands operands(l.program, op);
   const auto rank = static_cast<int>(operands.coordinates.size());
-  Expr index = l.b.index(0);
+  std::vector<Expr> coordinates;
   Expr mask = operands.mask == none ? l.b.constant(boolean, true) : evaluate_operand(l, id, rank, position);
   for (int axis = 0; axis < rank; ++axis) {
     const Expr coordinate = evaluate_operand(l, id, axis, position);
     if (access.border != Border::unchecked) mask = mask & inside(l, op, axis, coordinate);
-    const Expr stride = l.arguments.stride(access.tensor, axis);
-    index = index + l.b.cast(coordinate, idx) * stride;
+    coordinates.push_back(l.b.cast(coordinate, idx));
   }
-  return {.buffer = l.arguments.data(access.tensor), .index = index, .mask = mask.is(1) ? Expr() : mask};
+  const Expr index = element_index(l, access.tensor, coordinates);
+  return {.buffer = l.arguments.data(access.tensor),
+          .coordinates = std::move(coordinates),
+          .index = index,
+          .mask = mask.is(1) ? Expr() : mask};
 }
 
 std::string why_narrow(const Lowering& l, const tir::Op& op) {
