@@ -26,6 +26,7 @@ target_link_libraries(ckw_unit PRIVATE ckw::ckw fmt::fmt GTest::gmock GTest::gte
 # Tests that run on every device.
 file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.cpp)
 add_executable(ckw_suite ${suite_sources})
+target_include_directories(ckw_suite PRIVATE "${PROJECT_SOURCE_DIR}/ckw/src")
 target_link_libraries(ckw_suite PRIVATE ckw_test_support)
 if(CKW_OPENCL)
   find_package(OpenCL REQUIRED)
@@ -56,8 +57,10 @@ add_gtest_process(gpus_and_no_device 1 ckw_suite "--gtest_filter=-*/pocl_*:*/emu
 
 if(CKW_OPENCL)
   find_program(CKW_OCLGRIND oclgrind REQUIRED)
+  # Oclgrind 21.10 misreads what the optimiser makes of vectors: widened booleans, and lanes left undefined.
   foreach(device IN ITEMS oclgrind_gpu oclgrind_cpu)
     add_gtest_process(${device} 2 "${CKW_OCLGRIND}" --data-races --uninitialized --local-mem-size 262144
+                      --build-options -cl-opt-disable
                       $<TARGET_FILE:ckw_suite> "--gtest_filter=*/${device}")
   endforeach()
 endif()

@@ -31,6 +31,7 @@ int real_constant(Graph& g, DType dtype, T value) {
 std::optional<std::uint64_t> evaluate(Opcode opcode, DType dtype, std::int64_t a, std::int64_t b) {
   const auto x = static_cast<std::uint64_t>(a);
   const auto y = static_cast<std::uint64_t>(b);
+  const int spare_bits = 64 - 8 * size_of(dtype);
   const bool shift_fits = y < std::uint64_t{8} * size_of(dtype);
   switch (opcode) {
     case Opcode::add: return x + y;
@@ -41,6 +42,8 @@ std::optional<std::uint64_t> evaluate(Opcode opcode, DType dtype, std::int64_t a
     case Opcode::bit_or: return x | y;
     case Opcode::bit_xor: return x ^ y;
     case Opcode::bit_not: return ~x;
+    case Opcode::popcount: return std::popcount(x << spare_bits);
+    case Opcode::clz: return std::min(std::countl_zero(x << spare_bits), 64 - spare_bits);
     case Opcode::shl: return shift_fits ? std::optional(x << y) : std::nullopt;
     case Opcode::shr:
       if (!shift_fits) return std::nullopt;

@@ -141,6 +141,8 @@ struct Storage {
   bool restricted = false;
   bool zeroed = false;
   bool alignment_used = false;
+  /// Whether a variable has been read or assigned.
+  bool touched = false;
   /// Whether text that ckw cannot read has its address.
   bool escapes = false;
   bool live = false;

@@ -156,6 +156,16 @@ std::int64_t carry_free_unit(const Graph& g, const Sum& sum, std::int64_t diviso
   return best;
 }
 
+/// Takes from the constant of a sum the part that cannot carry into a multiple of `divisor`, and gives it.
+std::int64_t take_small_part(Sum& sum, std::int64_t divisor) {
+  const std::int64_t constant = std::exchange(sum.constant, 0);
+  const Facts rest = sum.facts();
+  const std::int64_t unit = std::gcd(std::gcd(rest.modulus, rest.remainder), divisor);
+  const std::int64_t small = rest.min >= 0 ? constant % unit : 0;
+  sum.constant = constant - small;
+  return small;
+}
+
 /// The positive constant that an operation of this kind divides by, or 0.
 std::int64_t divisor_of(const Graph& g, int id, Opcode opcode) {
   return g[id].is(opcode) ? std::max<std::int64_t>(g.integer(g.operand(id, 1)).value_or(0), 0) : 0;
@@ -248,6 +258,7 @@ int divide(Graph& g, int a, std::int64_t divisor) {
   // Truncation commutes with addition only on one side of zero.
   if (g[a].facts.min < 0 || parts.low.facts().min < 0) return plain_quotient(g, a, divisor);
 
+  take_small_part(parts.low, divisor);
   if (const std::int64_t unit = carry_free_unit(g, parts.low, divisor); unit > 1) {
     Split digits = split(g, parts.low, unit);
     parts.high.add(divide(g, build(g, digits.high), divisor / unit), 1);
@@ -268,6 +279,10 @@ int remainder(Graph& g, int a, std::int64_t divisor) {
   }
   if (low.facts().min < 0) return plain_remainder(g, a, divisor);
 
+  if (const std::int64_t small = take_small_part(low, divisor); small > 0) {
+    const int aligned = remainder(g, build(g, low), divisor);
+    return add(g, aligned, g.constant(idx, small));
+  }
   const std::int64_t unit = carry_free_unit(g, low, divisor);
   if (unit == 1) return plain_remainder(g, build(g, low), divisor);
   Split digits = split(g, low, unit);

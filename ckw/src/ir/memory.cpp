@@ -199,9 +199,10 @@ Variable Builder::variable(std::string_view name, Expr initial) {
 }
 
 Expr Builder::read(Variable variable) {
-  const Storage& storage = graph_->module.storage[variable.id];
+  Storage& storage = graph_->module.storage[variable.id];
   const auto lanes = static_cast<int>(storage.size);
   if (!storage.is_variable) return load({variable.id}, ramp(index(0), index(1), lanes));
+  storage.touched = true;
   Node node = make_node(Kind::load, {storage.dtype, lanes});
   node.ref = variable.id;
   node.hash = static_cast<std::uint64_t>(variable.id);
@@ -209,10 +210,16 @@ Expr Builder::read(Variable variable) {
 }
 
 void Builder::assign(Variable variable, Expr value) {
-  const Storage& storage = graph_->module.storage[variable.id];
+  Storage& storage = graph_->module.storage[variable.id];
   const auto lanes = static_cast<int>(storage.size);
   if (!storage.is_variable) return store({variable.id}, ramp(index(0), index(1), lanes), value);
   ensure(value.dtype() == storage.dtype, "a variable is assigned another type");
+  // Nothing can have seen the first value, so the declaration moves here.
+  if (!storage.touched && !storage.escapes &&
+      (*graph_)[storage.declaration].block == graph_->current_block()) {
+    return declare(*graph_, variable.id, {splat(value, lanes).id});
+  }
+  storage.touched = true;
   Node node = make_node(Kind::store, {storage.dtype, lanes});
   node.ref = variable.id;
   graph_->append(node, {splat(value, lanes).id});

@@ -11,12 +11,33 @@
 namespace ckw::kir {
 namespace {
 
-std::string_view result_noun(const Module& m, const Node& node) {
-  if (node.dtype == boolean) {
-    const bool of_indices = node.kind == Kind::op && m.nodes[m.operand(node, 0)].dtype == idx;
-    if (of_indices) return "inside";
-    return node.lanes > 1 ? "mask" : "test";
+constexpr int no_role = -1;
+constexpr int ends_loop = -2;
+constexpr int many_roles = -3;
+
+/// For each value, the storage that it is an index into, or part of one; else one of the constants above.
+std::vector<int> find_roles(const Module& m) {
+  std::vector<int> roles(m.nodes.size(), no_role);
+  const auto give = [&](int id, int role) {
+    roles[id] = roles[id] == no_role || roles[id] == role ? role : many_roles;
+  };
+  for (auto id = std::ssize(m.nodes) - 1; id >= 0; --id) {
+    const Node& node = m.nodes[id];
+    if (!node.live) continue;
+    const int index_at = node.kind == Kind::store ? 1 : 0;
+    const bool accesses = node.kind == Kind::load || node.kind == Kind::store || node.kind == Kind::atomic ||
+                          node.kind == Kind::address || node.kind == Kind::prefetch;
+    if (accesses && node.operand_count > index_at) give(m.operand(node, index_at), node.ref);
+    if (node.kind == Kind::for_) give(m.operand(node, 1), ends_loop);
+    if (node.is(Opcode::add) && roles[id] != no_role && roles[id] != ends_loop) {
+      for (const int term : m.operands(node)) give(term, roles[id]);
+    }
   }
+  return roles;
+}
+
+std::string_view result_noun(const Node& node) {
+  if (node.dtype == boolean) return node.lanes > 1 ? "mask" : "test";
   if (node.kind == Kind::bit_cast && !is_float(node.dtype)) return "bits";
   if (node.kind == Kind::shuffle || node.kind == Kind::shuffle_xor) return "peer";
   if (node.kind == Kind::atomic) return "old";
@@ -41,7 +62,7 @@ std::string_view result_noun(const Module& m, const Node& node) {
 
 class Namer {
  public:
-  explicit Namer(Module& module) : m_(module) {}
+  explicit Namer(Module& module) : m_(module), roles_(find_roles(module)) {}
 
   void run() {
     append_identifier(name_, m_.entry);
@@ -52,7 +73,7 @@ class Namer {
     for (const Function& function : m_.functions) {
       if (!m_.nodes[function.result].live) continue;
       const std::size_t outer = claims_.size();
-      for (const int parameter : function.parameters) name_node(m_.nodes[parameter]);
+      for (const int parameter : function.parameters) name_node(parameter);
       name_block(function.body);
       release(outer);
     }
@@ -121,14 +142,24 @@ class Namer {
         claim(storage.is_variable ? "value" : "data", storage.space == Space::table && storage.base < 0);
   }
 
-  void name_node(Node& node) {
-    append_identifier(name_, m_.text(node.name));
-    if (name_.empty() && node.kind == Kind::load) {
+  void derive_name(const Node& node, int role) {
+    if (node.kind == Kind::load) {
       const Storage& storage = m_.storage[m_.storage[node.ref].root];
       append_identifier(name_, m_.text(storage.name));
       name_ += storage.is_variable ? "_now" : "_value";
+    } else if (role == ends_loop) {
+      name_ = "end";
+    } else if (role >= 0 && (node.is(Opcode::add) || node.is(Opcode::mul))) {
+      append_identifier(name_, m_.text(m_.storage[role].name));
+      name_ += name_.empty() ? "offset" : "_offset";
     }
-    node.name = claim(result_noun(m_, node));
+  }
+
+  void name_node(int id) {
+    Node& node = m_.nodes[id];
+    append_identifier(name_, m_.text(node.name));
+    if (name_.empty()) derive_name(node, roles_[id]);
+    node.name = claim(result_noun(node));
   }
 
   void name_parameters() {
@@ -142,9 +173,9 @@ class Namer {
           {.tag = storage.tag, .name = std::string(m_.text(storage.name)), .storage = id});
     }
     for (const Parameter& scalar : scalars) {
-      Node& node = m_.nodes[scalar.node];
+      const Node& node = m_.nodes[scalar.node];
       if (!node.live) continue;
-      name_node(node);
+      name_node(scalar.node);
       m_.parameters.push_back(
           {.tag = scalar.tag, .name = std::string(m_.text(node.name)), .node = scalar.node});
     }
@@ -155,7 +186,7 @@ class Namer {
     for (int id = m_.blocks[block].first; id >= 0; id = m_.nodes[id].next) {
       Node& node = m_.nodes[id];
       const std::size_t before = claims_.size();
-      if (node.named) name_node(node);
+      if (node.named) name_node(id);
       if (node.kind == Kind::declare) name_storage(m_.storage[node.ref]);
       if (!has_body(node.kind)) continue;
       name_block(node.ref);
@@ -166,6 +197,7 @@ class Namer {
   }
 
   Module& m_;
+  std::vector<int> roles_;
   std::string name_;
   std::pmr::monotonic_buffer_resource arena_{8192};
   std::pmr::unordered_map<std::pmr::string, Entry> entries_{64, &arena_};

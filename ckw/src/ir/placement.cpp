@@ -15,7 +15,7 @@ namespace {
 
 /// Estimates, in columns.
 constexpr int name_width = 7;
-constexpr int line_width = 84;
+constexpr int line_width = 96;
 constexpr int least_worth_naming = 26;
 /// A load is not moved past more stores than this, which bounds the search for one that overlaps it.
 constexpr int max_stores_passed = 64;
@@ -60,13 +60,21 @@ class Placer {
   }
 
  private:
+  /// Even a load that could move stays ahead of real work, which its author may have meant to hide its
+  /// latency.
+  [[nodiscard]] bool holds_back_loads(const Node& statement) const {
+    if (statement.kind != Kind::store) return statement.kind != Kind::load && statement.kind != Kind::declare;
+    const Storage& storage = m_.storage[m_.storage[statement.ref].root];
+    return storage.space != Space::local || storage.escapes;
+  }
+
   void number(int block) {
     for (int id = m_.blocks[block].first; id >= 0; id = m_.nodes[id].next) {
       const Node& node = m_.nodes[id];
       places_[id].position = static_cast<int>(order_.size());
       places_[id].effects = effects_;
       order_.push_back(id);
-      if (node.kind != Kind::load && node.kind != Kind::declare) ++effects_;
+      if (holds_back_loads(node)) ++effects_;
       if (has_body(node.kind)) number(node.ref);
       if (node.kind == Kind::if_ && node.value >= 0) number(static_cast<int>(node.value));
       places_[id].end = static_cast<int>(order_.size());
@@ -91,6 +99,11 @@ class Placer {
            operand(node, 1).kind == Kind::constant;
   }
 
+  [[nodiscard]] bool scales_counter(const Node& node) const {
+    return node.is(Opcode::mul) && operand(node, 0).kind == Kind::for_ &&
+           operand(node, 1).kind == Kind::constant;
+  }
+
   /// Whether it is a register in all but name, which needs no copy to be used twice.
   [[nodiscard]] bool is_register(const Node& load) const {
     const Storage& storage = m_.storage[load.ref];
@@ -107,7 +120,7 @@ class Placer {
       case Kind::address: return true;
       case Kind::load: return is_register(node);
       case Kind::bit_cast: return size_of(node.dtype) == 2 && operand(node, 0).kind != Kind::cast;
-      default: return adds_constant(node) && !adds_constant(operand(node, 0));
+      default: return scales_counter(node) || (adds_constant(node) && !adds_constant(operand(node, 0)));
     }
   }
 
@@ -161,12 +174,15 @@ class Placer {
     if (!node.live) return;
     int width = own_width(node);
     for (const int child : m_.operands(node)) width += width_as_operand(child);
-    while (width > line_width) {
-      const int widest =
-          std::ranges::max(m_.operands(node), {}, [&](int child) { return width_as_operand(child); });
+    // To name the value that a statement gives would only move its text.
+    const bool gives = node.kind == Kind::store || node.kind == Kind::declare || node.kind == Kind::return_ ||
+                       node.kind == Kind::let;
+    const std::span<const int> candidates =
+        m_.operands(node).subspan(gives && node.operand_count > 0 ? 1 : 0);
+    while (width > line_width && !candidates.empty()) {
+      const int widest = std::ranges::max(candidates, {}, [&](int child) { return width_as_operand(child); });
       const int saved = width_as_operand(widest);
-      // The lanes of a pack read well one to a line.
-      if (saved < (node.kind == Kind::pack ? line_width : least_worth_naming)) break;
+      if (saved < (node.kind == Kind::pack ? 2 : 1) * least_worth_naming) break;
       if (m_.nodes[widest].kind == Kind::address) break;
       m_.nodes[widest].named = true;
       width -= saved - name_width;

@@ -1,4 +1,5 @@
 // Expressions, with the fewest parentheses and casts that keep their meaning.
+#include <algorithm>
 #include <bit>
 
 #include "ir/graph.h"
@@ -266,52 +267,35 @@ Binding ModulePrinter::ramp(const Node& node) {
   return known_stride ? Binding::unary : Binding::multiplicative;
 }
 
-int ModulePrinter::swizzle_run(const Node& pack, int first) {
-  const auto source_of = [&](int i) {
-    const Node& lane = operand(pack, i);
+bool ModulePrinter::swizzle(const Node& pack) {
+  const auto source_of = [&](int id) {
+    const Node& lane = m_.nodes[id];
     return lane.kind == Kind::extract && !lane.named ? m_.operand(lane, 0) : -1;
   };
-  const int source = source_of(first);
-  int count = 1;
-  while (source >= 0 && first + count < pack.lanes && source_of(first + count) == source) ++count;
-  if (count == 1 || pack.dtype == boolean) {
-    expression(operand(pack, first));
-    return 1;
-  }
-  count = static_cast<int>(std::bit_floor(static_cast<unsigned>(count)));
+  const int source = source_of(m_.operand(pack, 0));
+  if (source < 0 || pack.dtype == boolean ||
+      std::ranges::count(m_.operands(pack), source, source_of) < pack.lanes)
+    return false;
   expression(m_.nodes[source], Binding::primary);
-  const std::size_t start = out_.size();
   out_ << ".s";
-  for (int i = 0; i < count; ++i) out_ << lane_digits[operand(pack, first + i).value];
-  if (out_.view(start + 2) == lane_digits.substr(0, m_.nodes[source].lanes)) out_.truncate(start);
-  return count;
+  for (const int lane : m_.operands(pack)) out_ << lane_digits[m_.nodes[lane].value];
+  return true;
 }
 
 Binding ModulePrinter::pack(const Node& node) {
-  if (cuda_) {
-    type(node.type());
-    out_ << "{{";
-    const bool zeros = m_.is_literal(node) && operand(node, 0).value == 0;
-    for (int i = 0; i < (zeros ? 0 : node.lanes); ++i) {
-      if (i > 0) out_ << ", ";
-      expression(operand(node, node.kind == Kind::splat ? 0 : i));
-    }
-    out_ << "}}";
-    return Binding::primary;
-  }
-  const std::size_t start = out_.size();
-  for (int i = 0; i < node.lanes;) {
-    if (i > 0) out_ << ", ";
-    const int count = swizzle_run(node, i);
-    if (count == node.lanes) return Binding::primary;
-    i += count;
-  }
-  const std::string lanes(out_.view(start));
-  out_.truncate(start);
-  out_ << (node.dtype == boolean ? "-(" : "(");
+  // Lanes of two vectors are listed singly. LLVM finds the same shuffle, and Oclgrind crashes on joined
+  // swizzles.
+  if (!cuda_ && swizzle(node)) return Binding::primary;
+  if (!cuda_) out_ << (node.dtype == boolean ? "-(" : "(");
   type(node.type());
-  out_ << ")(" << lanes << ')';
-  return Binding::unary;
+  out_ << (cuda_ ? "{{" : ")(");
+  const bool zeros = m_.is_literal(node) && operand(node, 0).value == 0;
+  for (int i = 0; i < (zeros ? 0 : node.lanes); ++i) {
+    if (i > 0) out_ << ", ";
+    expression(operand(node, node.kind == Kind::splat ? 0 : i));
+  }
+  out_ << (cuda_ ? "}}" : ")");
+  return cuda_ ? Binding::primary : Binding::unary;
 }
 
 Binding ModulePrinter::extract(const Node& node) {

@@ -76,7 +76,7 @@ class ModulePrinter {
   Binding splat(const Node& node, DType mask_type);
   Binding ramp(const Node& node);
   Binding pack(const Node& node);
-  int swizzle_run(const Node& pack, int first);
+  bool swizzle(const Node& pack);
   Binding extract(const Node& node);
 
   // literals.cpp
