@@ -50,7 +50,7 @@ void save_sources(const std::vector<Kernel>& kernels, const std::string& rig) {
     const char* extension = kernel.target.language == Language::cuda ? "cu" : "cl";
     const std::filesystem::path path = folder / fmt::format("{}_{}.{}", i, kernel.entry, extension);
     std::filesystem::create_directories(folder);
-    std::ofstream(path) << (kernel.source.empty() ? kernel.wide_source : kernel.source);
+    std::ofstream(path) << kernel.source;
     std::cout << "Kernel source: " << path.string() << "\n";
   }
 }
@@ -109,10 +109,11 @@ bool OnDevice::simulated() {
 }
 
 Program OnDevice::build(Kernel kernel, const BuildOptions& options, Where where) {
-  if (options.wide) {
+  if (options.wide && kernel.index_type == i32) {
     if (kernel.wide_source.empty())
       throw std::invalid_argument(kernel.entry + " has no form with 64-bit indices");
-    kernel.source.clear();
+    kernel.source = std::exchange(kernel.wide_source, "");
+    kernel.index_type = i64;
   }
   state_->kernels.push_back(kernel);
   std::string log;

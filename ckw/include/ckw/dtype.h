@@ -20,7 +20,7 @@ enum class DType : std::uint8_t {
   bf16,
   f32,
   f64,
-  /// The type of components and positions: i32 where every offset of the launch fits, else i64.
+  /// The type of components and positions: on a GPU i32 if every offset of the launch fits; else i64.
   /// Tensors cannot hold it, and arithmetic on it must not overflow.
   idx,
 };

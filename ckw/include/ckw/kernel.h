@@ -24,8 +24,8 @@ struct Parameter {
   std::vector<int> may_alias{};
 };
 
-/// A tiled TMA descriptor, which the host encodes at launch. Axes are innermost first, as the driver has them.
-/// Its base is the tensor's first element, and elements outside `dims` read as zero.
+/// A tiled TMA descriptor, which the host encodes at launch. Axes are innermost first, as the driver has
+/// them. Its base is the tensor's first element, and elements outside `dims` read as zero.
 struct TensorMap {
   std::vector<HostExpr> dims;
   /// In bytes, for each axis but the first.
@@ -40,7 +40,7 @@ struct Argument {
   enum class Kind : std::uint8_t {
     buffer,      ///< The start of the buffer that holds `parameter`.
     scalar,      ///< The value of `parameter`, as `dtype`. A boolean is one byte.
-    component,   ///< `value`: 4 bytes in `source`, 8 in `wide_source`.
+    component,   ///< `value`: as the source's index type.
     tensor_map,  ///< `map`, over `parameter`: 128 bytes.
   };
 
@@ -88,9 +88,11 @@ struct Report {
 struct Kernel {
   std::string entry;
   Target target;
-  /// With 32-bit indices. Empty if the constant components already need more.
   std::string source;
-  /// The same kernel with 64-bit indices. Empty if no launch can need it.
+  /// What `idx` is in `source`: i64 on a CPU, where that is faster, or if constant components need it; else
+  /// i32.
+  DType index_type = i32;
+  /// The same kernel with 64-bit indices, if `source` has 32-bit ones and a launch can need more.
   std::string wide_source;
   /// For clBuildProgram or NVRTC, apart from the CUDA architecture.
   std::vector<std::string> build_options;
@@ -106,10 +108,14 @@ struct Kernel {
 
   /// All that must hold beyond the parameters' types and ranks and the rule on overlap.
   std::vector<Assumption> assumptions;
-  /// Values that, like every tensor's dims and byte offsets, must be within `max_narrow_index` in magnitude for
-  /// `source` to be used.
+  /// Values that, like every tensor's dims and byte offsets, must be within `max_narrow_index` in magnitude
+  /// for `source` to be used.
   std::vector<HostExpr> index_bounds;
   Report report;
+
+  [[nodiscard]] const std::string& source_for(bool wide) const {
+    return wide && index_type == i32 ? wide_source : source;
+  }
 };
 
 /// Leaves room below 2^31 for a tile that hangs over the end of a tensor.

@@ -125,7 +125,7 @@ class Call {
   }
 
   bool needs_wide(std::span<const std::uint64_t> values) const {
-    if (kernel_.source.empty() || kernel_.wide_source.empty()) return kernel_.source.empty();
+    if (kernel_.wide_source.empty()) return kernel_.index_type == i64;
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (is_index(kernel_.arguments[i]) && !is_narrow(static_cast<std::int64_t>(values[i]))) return true;
     }

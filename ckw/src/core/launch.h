@@ -18,7 +18,7 @@ namespace ckw {
 inline constexpr std::int64_t max_groups = (std::int64_t{1} << 31) - 1;
 
 struct LaunchPlan {
-  /// Whether it needs `Kernel::wide_source`.
+  /// Whether it needs 64-bit indices.
   bool wide = false;
   std::int64_t groups = 0;
   /// For each of `Kernel::arguments` that is a scalar or a component, its bits.

@@ -168,6 +168,11 @@ void assume_aligned(const tir::Declaration& tensor, Kernel& kernel) {
 }
 
 IndexWidths settle_index_widths(const tir::Program& program, Kernel& kernel) {
+  if (program.target.cpu) {
+    // Extending 32-bit offsets to addresses would cost a CPU's inner loops a third of their speed.
+    kernel.index_bounds.clear();
+    return {.narrow = false, .wide = true};
+  }
   IndexWidths widths;
   const auto settled = [&](const HostExpr& bound) {
     const std::optional<std::int64_t> known = bound.as_constant();

@@ -8,8 +8,6 @@
 namespace ckw::lower {
 namespace {
 
-constexpr int depth_unroll = 4;
-
 /// The positions of one block along an axis.
 using Lines = std::vector<Expr>;
 using BlockVisit = std::function<void(const Lines&)>;
@@ -124,7 +122,7 @@ class CpuDot {
     for_each_pair(rows, columns, [&](std::size_t, Expr row, Expr column) {
       sums.push_back(b_.variable("sum", addend(row, column)));
     });
-    b_.for_("step", b_.index(0), dot_.depth, b_.index(1), columns.size() > 1 ? depth_unroll : 1,
+    b_.for_("step", b_.index(0), dot_.depth, b_.index(1), 1,
             [&](Expr step) { accumulate(sums, rows, columns, step); });
     for_each_pair(rows, columns, [&](std::size_t index, Expr row, Expr column) {
       write_piece(l_, dot_.result, {row, column}, b_.read(sums[index]));

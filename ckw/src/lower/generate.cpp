@@ -41,7 +41,7 @@ bool any_global(const tir::Program& program, const std::vector<bool>& tensors) {
 
 void check_fit(const tir::Program& program, const kir::Module& module, const Kernel& kernel) {
   const Target& target = program.target;
-  check_limits(kernel, !kernel.wide_source.empty(), target, program.where);
+  check_limits(kernel, !kernel.source_for(true).empty(), target, program.where);
   const std::int64_t most =
       target.language == Language::cuda ? max_cuda_private_bytes : max_group_private_bytes / kernel.threads;
   if (module.private_bytes > most) {
@@ -96,8 +96,9 @@ Kernel generate(tir::Program& program) {
 
   const IndexWidths widths = settle_index_widths(program, kernel);
   const std::string comment = heading(kernel);
-  if (widths.narrow) kernel.source = print(module, comment, i32);
-  if (widths.wide) kernel.wide_source = print(module, comment, i64);
+  kernel.index_type = widths.narrow ? i32 : i64;
+  kernel.source = print(module, comment, kernel.index_type);
+  if (widths.narrow && widths.wide) kernel.wide_source = print(module, comment, i64);
   check_fit(program, module, kernel);
   return kernel;
 }

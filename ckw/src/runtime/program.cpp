@@ -59,7 +59,7 @@ struct Program::State {
 
 Program::Program(std::shared_ptr<backend::Backend> device, Kernel kernel, Where where)
     : state_(std::make_shared<State>(std::move(device), std::move(kernel))) {
-  state_->module(state_->kernel.source.empty(), where);
+  state_->module(state_->kernel.index_type == i64, where);
 }
 
 void Program::launch(std::span<const LaunchArgument> arguments, Where where) const {

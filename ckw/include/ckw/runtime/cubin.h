@@ -16,7 +16,7 @@ struct Cubin {
 };
 
 struct CubinOptions {
-  /// Compile `Kernel::wide_source`, as also happens when `source` is empty.
+  /// Compile the form with 64-bit indices.
   bool wide = false;
   /// The NVRTC library to load. Empty means the system's own.
   std::string nvrtc{};

@@ -20,7 +20,7 @@ Cubin Compiler::compile(const Kernel& kernel, bool wide, int sm, const std::vect
     if (status != NVRTC_SUCCESS)
       fail(ErrorKind::device, where, "{} failed with {}", call, get_error_string(status));
   };
-  const std::string& source = wide ? kernel.wide_source : kernel.source;
+  const std::string& source = kernel.source_for(wide);
   nvrtcProgram program = nullptr;
   check(create_program(&program, source.c_str(), (kernel.entry + ".cu").c_str(), 0, nullptr, nullptr),
         "nvrtcCreateProgram");
@@ -56,8 +56,8 @@ Cubin compile_cubin(const Kernel& kernel, const CubinOptions& options, Where whe
   if (kernel.target.language != Language::cuda) {
     fail(where, "{} was written for {}, but a cubin needs a CUDA target", kernel.entry, kernel.target.name);
   }
-  const bool wide = options.wide || kernel.source.empty();
-  if (wide && kernel.wide_source.empty()) fail(where, "{} has no form with 64-bit indices", kernel.entry);
+  const bool wide = options.wide;
+  if (kernel.source_for(wide).empty()) fail(where, "{} has no form with 64-bit indices", kernel.entry);
 
   std::vector<const char*> flags{"--ptxas-options=-v"};
   // A hit in the driver's cache would skip ptxas, and so its report.

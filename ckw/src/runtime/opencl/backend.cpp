@@ -38,8 +38,8 @@ class OpenclModule final : public backend::Module {
       : queue_(std::move(queue)), kernel_(kernel), wide_(wide), last_values_(kernel.arguments.size()) {
     const cl::Device device = query<CL_QUEUE_DEVICE>(queue_, where);
     cl_int status = CL_SUCCESS;
-    const cl::Program program(query<CL_QUEUE_CONTEXT>(queue_, where),
-                              wide ? kernel.wide_source : kernel.source, false, &status);
+    const cl::Program program(query<CL_QUEUE_CONTEXT>(queue_, where), kernel.source_for(wide), false,
+                              &status);
     check(status, "clCreateProgramWithSource", where);
 
     status = program.build({device}, fmt::format("{}", fmt::join(kernel.build_options, " ")).c_str());
