@@ -1,0 +1,13 @@
+find_package(benchmark REQUIRED)
+find_package(CLBlast REQUIRED)
+find_package(OpenBLAS REQUIRED)
+find_package(OpenCL REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB bench_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(ckw_bench ${bench_sources})
+target_include_directories(ckw_bench PRIVATE ..)
+target_include_directories(ckw_bench SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
+target_compile_definitions(ckw_bench PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_link_libraries(ckw_bench PRIVATE ckw::runtime fmt::fmt benchmark::benchmark clblast ${OpenBLAS_LIBRARIES}
+                                        OpenCL::OpenCL Threads::Threads)

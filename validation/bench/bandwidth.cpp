@@ -1,0 +1,112 @@
+// Memory-bound kernels, on inputs too large for the caches. Bytes read and bytes written both count.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <numeric>
+#include <thread>
+
+#include "bench/common.h"
+#include "bench/groups.h"
+#include "bench/kernels.h"
+
+namespace ckw::bench {
+namespace {
+
+using Floats = std::shared_ptr<const std::vector<float>>;
+
+Floats shared_floats(std::int64_t count, unsigned seed) {
+  return std::make_shared<const std::vector<float>>(random_floats(count, seed));
+}
+
+Contender opencl_copy(const Device& device, const Floats& values) {
+  const TensorView from = device.tensor(f32, {std::ssize(*values)}, *values);
+  const TensorView to = blank(device, {std::ssize(*values)});
+  const auto run = [=] {
+    check_status(
+        clEnqueueCopyBuffer(opencl::queue_of(device), opencl::memory_of(from.buffer),
+                            opencl::memory_of(to.buffer), 0, 0, from.buffer.size(), 0, nullptr, nullptr),
+        "clEnqueueCopyBuffer");
+    device.finish();
+  };
+  return {"copy", run,
+          [=] { check_close(to.download<float>(), [&](std::int64_t i) { return (*values)[i]; }, 0); }};
+}
+
+Contender threaded_copy(const Floats& values, std::size_t threads) {
+  const auto to = std::make_shared<std::vector<float>>(values->size(), NAN);
+  const auto copy_part = [=](std::size_t part) {
+    const std::size_t begin = to->size() * part / threads;
+    const std::size_t end = to->size() * (part + 1) / threads;
+    std::memcpy(&(*to)[begin], &(*values)[begin], (end - begin) * sizeof(float));
+  };
+  const auto run = [=] {
+    std::vector<std::jthread> others;
+    for (std::size_t part = 1; part < threads; ++part) others.emplace_back(copy_part, part);
+    copy_part(0);
+  };
+  return {"copy", run, [=] { check_close(*to, [&](std::int64_t i) { return (*values)[i]; }, 0); }};
+}
+
+Contest against_copy(const Device& device, Kernel kernel, const std::vector<TensorView>& tensors,
+                     Reference expected, double tolerance) {
+  std::int64_t elements = 0;
+  for (const TensorView& tensor : tensors) elements += tensor.desc.elements();
+  const Floats half = shared_floats(elements / 2, 9);
+  return {{kernel_contender("ckw", device, std::move(kernel), tensors, std::move(expected), tolerance),
+           opencl_copy(device, half), threaded_copy(half, device.target().compute_units)},
+          static_cast<double>(elements * sizeof(float))};
+}
+
+Contest add_exp_contest(const Device& device, std::int64_t rows, std::int64_t columns) {
+  const std::int64_t n = rows * columns;
+  const Floats a = shared_floats(n, 1);
+  const Floats b = shared_floats(n, 2);
+  const auto expected = [=](std::int64_t i) { return std::exp(static_cast<double>((*a)[i]) + (*b)[i]); };
+  return against_copy(device, add_exp(device.target()),
+                      {device.tensor(f32, {n}, *a), device.tensor(f32, {n}, *b), blank(device, {n})},
+                      expected, 4e-6);
+}
+
+Contest softmax_contest(const Device& device, std::int64_t rows, std::int64_t columns) {
+  const Floats x = shared_floats(rows * columns, 1);
+  std::vector<double> totals(rows);
+  for (std::int64_t i = 0; i < rows * columns; ++i) totals[i / columns] += std::exp((*x)[i]);
+  const auto expected = [=](std::int64_t i) { return std::exp((*x)[i]) / totals[i / columns]; };
+  return against_copy(device, softmax(device.target(), rows, columns),
+                      {device.tensor(f32, {rows, columns}, *x), blank(device, {rows, columns})}, expected,
+                      3e-5 / static_cast<double>(columns));
+}
+
+Contest row_sum_contest(const Device& device, std::int64_t rows, std::int64_t columns) {
+  const Floats x = shared_floats(rows * columns, 1);
+  const auto expected = [=](std::int64_t row) {
+    return std::accumulate(x->begin() + (row * columns), x->begin() + ((row + 1) * columns), 0.0);
+  };
+  return against_copy(device, row_sum(device.target(), rows, columns),
+                      {device.tensor(f32, {rows, columns}, *x), blank(device, {rows, 1})}, expected,
+                      2e-7 * static_cast<double>(columns));
+}
+
+}  // namespace
+
+Group bandwidth_group() {
+  Group group{"bandwidth", Unit::gigabytes, {}};
+  const auto add = [&](const char* name, auto contest, std::int64_t rows, std::int64_t columns) {
+    group.cases.push_back({fmt::format("{} {}x{}", name, rows, columns),
+                           [=](const Device& device) { return contest(device, rows, columns); }});
+  };
+  add("add_exp", add_exp_contest, 8192, 2048);
+  add("add_exp", add_exp_contest, 5001, 4001);
+  add("softmax", softmax_contest, 8192, 2048);
+  add("softmax", softmax_contest, 131072, 128);
+  add("softmax", softmax_contest, 334, 50257);
+  add("row_sum", row_sum_contest, 16384, 2048);
+  add("row_sum", row_sum_contest, 262144, 128);
+  add("row_sum", row_sum_contest, 668, 50257);
+  return group;
+}
+
+}  // namespace ckw::bench

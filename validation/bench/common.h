@@ -1,0 +1,36 @@
+// Inputs and checks that the groups share.
+#pragma once
+
+#include <CL/cl.h>
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "bench/contest.h"
+
+namespace ckw::bench {
+
+/// From -1 to 1.
+[[nodiscard]] std::vector<float> random_floats(std::int64_t count, unsigned seed);
+
+/// An f32 tensor of NaN, so that a check sees what a contender leaves unwritten.
+[[nodiscard]] TensorView blank(const Device& device, const std::vector<std::int64_t>& dims);
+
+/// The right value of the element at a flat index.
+using Reference = std::function<double(std::int64_t)>;
+
+/// Throws if one of the first, the last and a few thousand scattered elements is off by more than
+/// `tolerance`, or if any element at all is NaN.
+void check_close(std::span<const float> actual, const Reference& expected, double tolerance);
+
+/// Throws unless an OpenCL or CLBlast status is 0.
+void check_status(int status, const char* call);
+
+/// Launches `kernel` on `tensors`, of which the last is the output, and waits.
+[[nodiscard]] Contender kernel_contender(std::string name, const Device& device, Kernel kernel,
+                                         const std::vector<TensorView>& tensors, Reference expected,
+                                         double tolerance);
+
+}  // namespace ckw::bench

@@ -1,0 +1,39 @@
+// How long the writer takes, from its first call to the finished Kernel.
+#include <memory>
+#include <stdexcept>
+
+#include "bench/groups.h"
+#include "bench/kernels.h"
+
+namespace ckw::bench {
+namespace {
+
+Contest generate(const std::function<Kernel()>& write) {
+  const auto kernel = std::make_shared<Kernel>();
+  const auto check = [=] {
+    if (kernel->source.empty() || kernel->source != write().source)
+      throw std::runtime_error("the source is empty, or differs between runs");
+  };
+  return {{{"ckw", [=] { *kernel = write(); }, check}}};
+}
+
+}  // namespace
+
+Group generation_group() {
+  Group group{"generation", Unit::microseconds, {}};
+  const auto add = [&](const std::string& name, const std::function<Kernel(const Target&)>& write) {
+    for (const char* target_name : {"opencl-cpu", "opencl-gpu", "cuda-sm80"}) {
+      const Target target = Target::named(target_name);
+      group.cases.push_back(
+          {name + " " + target_name, [=](const Device&) { return generate([=] { return write(target); }); }});
+    }
+  };
+  add("add_exp", add_exp);
+  add("matmul", [](const Target& target) { return matmul(target, {1024, 1024, 1024}); });
+  add("linear_gelu", [](const Target& target) { return matmul(target, {512, 1536, 384}, true); });
+  add("run-time matmul",
+      [](const Target& target) { return matmul(target, {.m = 0, .n = 0, .k = 0, .run_time_sizes = true}); });
+  return group;
+}
+
+}  // namespace ckw::bench

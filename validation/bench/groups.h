@@ -1,0 +1,19 @@
+// All the benchmarks.
+#pragma once
+
+#include "bench/contest.h"
+
+namespace ckw::bench {
+
+/// fp32 products beside CLBlast and OpenBLAS.
+[[nodiscard]] Group matmul_group();
+/// matmul + bias + GELU beside the bare matmul.
+[[nodiscard]] Group epilogue_group();
+/// Memory-bound kernels beside a copy that moves as many bytes.
+[[nodiscard]] Group bandwidth_group();
+/// From the writer's calls to source text.
+[[nodiscard]] Group generation_group();
+/// A launch beside the raw OpenCL calls.
+[[nodiscard]] Group launch_group();
+
+}  // namespace ckw::bench
