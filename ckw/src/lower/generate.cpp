@@ -9,6 +9,7 @@
 #include "lower/lower.h"
 #include "lower/lowering.h"
 #include "lower/order.h"
+#include "lower/prefetch.h"
 #include "print/printer.h"
 
 namespace ckw::lower {
@@ -67,7 +68,8 @@ Lowering::Lowering(const tir::Program& source, const Plan& decisions, Kernel& re
 
 Kernel generate(tir::Program& program) {
   order_ops(program);
-  const Plan plan = make_plan(program);
+  Plan plan = make_plan(program);
+  if (plan.rolled) plan_prefetches(program, plan);
 
   Kernel kernel{.target = program.target, .threads = plan.threads};
   // With contraction on, a product that is computed twice could be rounded in one place and not in the other.

@@ -8,6 +8,7 @@
 #include <limits>
 #include <numbers>
 
+#include "lower/arithmetic.h"
 #include "lower/formula.h"
 
 namespace ckw::lower {
@@ -93,16 +94,40 @@ Expr exp(Expr x) {
   return fma(expm1_of_rest(r), first, first) * second;
 }
 
-/// `x` is f32 or f64.
-Expr exp2(Expr x) {
+Expr exp2_slope(Expr r) {
   // (2^r - 1) / r on |r| <= 1 / 2.
   constexpr std::array terms{0.6931472F,   0.24022648F,   0.0555036F,
                              0.009618506F, 0.0013390806F, 0.00015326471F};
+  return polynomial(r, terms);
+}
+
+/// x = n + rest, with |rest| <= 1 / 2. `x` is f32 or f64.
+Reduced reduce_by_one(Expr x) {
   kir::Builder& b = *x.builder;
-  const Expr clamped = name(at_most(at_least(x, least_power), 129), "clamped");
-  const Expr shifted = name(b.cast(clamped, f32) + exponent_shifter, "shifted");
-  const Expr r = name(b.cast(clamped - b.cast(shifted - exponent_shifter, x.dtype()), f32), "rest");
-  return scale(fma(polynomial(r, terms), r, 1), shifted);
+  const Expr shifted = name(b.cast(x, f32) + exponent_shifter, "shifted");
+  return {.shifted = shifted,
+          .rest = name(b.cast(x - b.cast(shifted - exponent_shifter, x.dtype()), f32), "rest")};
+}
+
+Expr exp2(Expr x) {
+  const auto [shifted, r] = reduce_by_one(name(at_most(at_least(x, least_power), 129), "clamped"));
+  return scale(fma(exp2_slope(r), r, 1), shifted);
+}
+
+/// (1 + excess) 2^n for n <= 0. Nothing can overflow, so the second factor is a constant.
+Expr scale_down(Expr excess, Expr shifted) {
+  const Expr power = name(from_bits(bits_of(shifted) << fraction_bits), "power");
+  return fma(excess, power, power) * std::ldexp(1.0, least_power + exponent_bias);
+}
+
+Expr exp_of_nonpositive(Expr x) {
+  const auto [shifted, r] = reduce_by_ln2(name(at_least(x, -105.25), "clamped"));
+  return scale_down(expm1_of_rest(r), shifted);
+}
+
+Expr exp2_of_nonpositive(Expr x) {
+  const auto [shifted, r] = reduce_by_one(name(at_least(x, least_power), "clamped"));
+  return scale_down(exp2_slope(r) * r, shifted);
 }
 
 Expr expm1(Expr x) {
@@ -306,6 +331,11 @@ Expr with_f64(Opcode opcode, std::span<const Expr> operands) {
 }
 
 }  // namespace
+
+Expr power_of_nonpositive(Opcode opcode, Expr x) {
+  return opcode == Opcode::exp ? named("ckw_exp_nonpositive", x, exp_of_nonpositive)
+                               : named("ckw_exp2_nonpositive", x, exp2_of_nonpositive);
+}
 
 Expr cpu_maths(Opcode opcode, std::span<const Expr> operands) {
   const Expr x = operands[0];

@@ -70,6 +70,10 @@ struct OpPlan {
   int read_axis = -1;
   /// The smallest element that it moves to or from memory; 0 if it only touches registers.
   int element_bytes = 0;
+  /// Roughly the instructions that its lazy values take for each element.
+  int cost = 0;
+  /// Loads and stores whose memory it asks a CPU to fetch.
+  std::vector<Id> prefetches{};
 
   Arrangement arrangement{};
   DotPlan dot{};

@@ -17,7 +17,7 @@ class ReachFinder {
     OpPlan& found = plan_[nest];
     found.reaches.clear();
     found.write_axis = found.read_axis = -1;
-    found.element_bytes = 0;
+    found.element_bytes = found.cost = 0;
 
     const tir::Op& op = program_[nest];
     if (op.kind == Kind::table) note_size(op);
@@ -42,6 +42,7 @@ class ReachFinder {
 
   void follow_operands(Id user, const PerAxis<int>& axes, bool shifted) {
     const tir::Op& op = program_[user];
+    if (op.kind == Kind::map) plan_[nest_].cost += op_info(op.get<Opcode>()).cost;
     for (int slot = 0; slot < std::ssize(op.operands); ++slot) {
       const Id operand = op.operands[slot];
       if (operand == none || program_[operand].type.single() || program_[operand].kind == Kind::var) continue;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "lower/nest.h"
+#include "lower/prefetch.h"
 
 namespace ckw::lower {
 namespace {
@@ -85,6 +86,7 @@ class Reduction {
   }
 
   [[nodiscard]] Tuple inputs(const Position& position) const {
+    prefetch(l_, id_, position);
     const int lanes = nest_.lane_axis < 0 ? 1 : position.coordinates[nest_.lane_axis].lanes();
     return each([&](int i) {
       const Id input = op_.operands[i];
@@ -139,8 +141,8 @@ class Reduction {
     l_.masked = l_.masked || !count.facts().multiple_of(nest_.lanes) || !count.constant();
     Expr done = l_.b.index(0);
     Tuple total = identities(nest_.lanes);
-    const int most_chains =
-        nest_.type.shape[axis_] >= 2 * cpu_chains * nest_.lanes && count_ == 1 ? cpu_chains : 1;
+    const bool long_row = nest_.type.shape[axis_] >= 2 * cpu_chains * nest_.lanes;
+    const int most_chains = long_row && count_ == 1 && l_.plan[id_].cost <= cpu_chains ? cpu_chains : 1;
     for (const int step : {most_chains * nest_.lanes, nest_.lanes, 1}) {
       const int lanes = std::min(step, nest_.lanes);
       if (lanes == 1) total = fold_lanes(total);

@@ -1,5 +1,6 @@
 // Lowers the ops of a block in order: control flow here, and each nest by its kind.
 #include "lower/nest.h"
+#include "lower/prefetch.h"
 
 namespace ckw::lower {
 namespace {
@@ -9,7 +10,11 @@ void keep(Lowering& l, Id id) {
   const Nest nest = nest_of(l, id);
   const Piece piece = l.slots[id].piece = declare_piece(l, name_of(l, id), nest.type, nest.layout);
   copy(
-      l, nest, l.plan[id].read_axis, [&](const Position& position) { return compute(l, id, position); },
+      l, nest, l.plan[id].read_axis,
+      [&](const Position& position) {
+        prefetch(l, id, position);
+        return compute(l, id, position);
+      },
       [&](const Position& position, Expr value) { write_piece(l, piece, position.registers, value); });
 }
 

@@ -5,6 +5,7 @@
 #include "ir/host_value.h"
 #include "lower/arithmetic.h"
 #include "lower/lowering.h"
+#include "lower/signs.h"
 
 namespace ckw::lower {
 namespace {
@@ -78,6 +79,19 @@ Expr compute_table(Lowering& l, Id id, const Position& position) {
   return l.b.load(l.slots[id].buffer, index);
 }
 
+Expr compute_map(Lowering& l, Id id, const Position& position) {
+  const tir::Op& op = l.program[id];
+  const Opcode opcode = op.get<Opcode>();
+  std::array<Expr, 3> operands;
+  for (int slot = 0; slot < std::ssize(op.operands); ++slot)
+    operands[slot] = evaluate_operand(l, id, slot, position);
+  const bool cpu_power =
+      l.program.target.cpu && op.type.dtype == f32 && (opcode == Opcode::exp || opcode == Opcode::exp2);
+  if (cpu_power && never_positive(l.program, op.operands[0]))
+    return power_of_nonpositive(opcode, operands[0]);
+  return arithmetic(l.b, opcode, std::span(operands).first(op.operands.size()));
+}
+
 Expr compute_unnamed(Lowering& l, Id id, const Position& position) {
   const tir::Op& op = l.program[id];
   switch (op.kind) {
@@ -90,12 +104,7 @@ Expr compute_unnamed(Lowering& l, Id id, const Position& position) {
     case Kind::slice: return compute_slice(l, op, position);
     case Kind::load: return load(l, id, position);
     case Kind::read: return read_piece(l, l.slots[op.operands[0]].piece, position.registers);
-    case Kind::map: {
-      std::array<Expr, 3> operands;
-      for (int slot = 0; slot < std::ssize(op.operands); ++slot)
-        operands[slot] = evaluate_operand(l, id, slot, position);
-      return arithmetic(l.b, op.get<Opcode>(), std::span(operands).first(op.operands.size()));
-    }
+    case Kind::map: return compute_map(l, id, position);
     default: return evaluate_operand(l, id, 0, position);
   }
 }

@@ -14,12 +14,28 @@ Source maybe_transposed(Source source, bool transposed) {
   return [source = std::move(source)](const Position& at) { return transpose(source({at[1], at[0]})); };
 }
 
+/// CPU drivers give each core a run of groups. With the rows innermost, each run has its share of the short
+/// last block.
+std::pair<Span, Span> declare_grid(KernelWriter& w, const MatmulDims& dims, const MatmulTiling& tiling) {
+  if (!w.target().cpu) return {w.grid(dims.m, tiling.m), w.grid(dims.n, tiling.n)};
+  const Span n = w.grid(dims.n, tiling.n);
+  return {w.grid(dims.m, tiling.m), n};
+}
+
 }  // namespace
 
 void matmul(KernelWriter& w, const MatmulDims& dims, const MatmulTiling& tiling, const Source& a,
             const Source& b, const Sink& out, DotOptions options) {
-  const Span m = w.grid(dims.m, tiling.m);
-  const Span n = w.grid(dims.n, tiling.n);
+  const std::pair<Span, Span> block = declare_grid(w, dims, tiling);
+  const Span& m = block.first;
+  const Span& n = block.second;
+  if (const std::optional<std::int64_t> depth = w.index(dims.k).as_constant();
+      w.target().cpu && depth > 0 && depth <= tiling.k) {
+    // One step needs no pass to clear the sums.
+    const Span k = w.span(0, static_cast<int>(*depth));
+    out({m, n}, dot(a({m, k}), b({k, n}), options));
+    return;
+  }
   // The callbacks alone know the factors' types. This product is never used, so it is not printed.
   const Span first = w.span(0, 1, dims.k);
   const Var sum = w.var("acc", dot(a({m, first}), b({first, n})).dtype(), {m, n}, 0);

@@ -17,13 +17,12 @@ struct RowTiling {
 RowTiling row_tiling(KernelWriter& w, const RowDims& dims) {
   const Target& target = w.target();
   const std::optional<std::int64_t> known = w.index(dims.columns).as_constant();
-  const int longest = target.cpu ? 32768 : 16 * target.max_threads;
+  const int longest = target.cpu ? 65536 : 16 * target.max_threads;
   const int usual = target.cpu ? longest : 2048;
   const int columns = known && *known <= longest ? std::max(static_cast<int>(*known), 1) : usual;
-  if (!target.cpu)
-    return {.rows = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(2048 / columns, 1)))),
-            .columns = columns};
-  return {.rows = 1, .columns = columns, .repeats = known ? std::max(16384 / columns, 1) : 8};
+  const auto rows = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(2048 / columns, 1))));
+  const int repeats = known ? std::max(16384 / (rows * columns), 1) : 8;
+  return {.rows = rows, .columns = columns, .repeats = target.cpu ? repeats : 1};
 }
 
 void for_each_block(KernelWriter& w, const RowDims& dims, const RowTiling& tiling,
