@@ -22,6 +22,9 @@ struct Parameter {
   TensorSpec spec{};
   /// For a written tensor: the inputs that may be the very same view. All other overlap is refused.
   std::vector<int> may_alias{};
+  /// Whether it is a ragged batch of tensors of this spec. Host expressions then read one sample at a time,
+  /// and the count as its scalar.
+  bool batch = false;
 };
 
 /// A tiled TMA descriptor, which the host encodes at launch. Axes are innermost first, as the driver has
@@ -42,6 +45,11 @@ struct Argument {
     scalar,      ///< The value of `parameter`, as `dtype`. A boolean is one byte.
     component,   ///< `value`: as the source's index type.
     tensor_map,  ///< `map`, over `parameter`: 128 bytes.
+    /// The table of the batch `parameter`. A row is int64s: the bytes from the batch's `buffer` argument to
+    /// the sample's first element, then the sample's offset, dims and strides.
+    samples,
+    /// For `Kernel::per_sample`, an int32 for each sample: the number of its first group.
+    first_groups,
   };
 
   std::string name;
@@ -102,6 +110,8 @@ struct Kernel {
 
   /// The launch has one dimension: `groups` work-groups of `threads` each. With no groups there is no launch.
   HostExpr groups;
+  /// Whether `groups` counts those of one sample, and the launch has their sum.
+  bool per_sample = false;
   int threads = 1;
   /// CUDA takes this much dynamic shared memory at launch; OpenCL source declares its own.
   std::int64_t shared_bytes = 0;
@@ -111,6 +121,8 @@ struct Kernel {
   /// Values that, like every tensor's dims and byte offsets, must be within `max_narrow_index` in magnitude
   /// for `source` to be used.
   std::vector<HostExpr> index_bounds;
+  /// Roughly, the bits of its arguments that the assumptions settle. Stricter ones give more.
+  double specialisation = 0;
   Report report;
 
   [[nodiscard]] const std::string& source_for(bool wide) const {

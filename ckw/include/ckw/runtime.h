@@ -6,4 +6,6 @@
 #include "ckw/runtime/device.h"
 #include "ckw/runtime/native.h"
 #include "ckw/runtime/program.h"
+#include "ckw/runtime/tensor_batch.h"
 #include "ckw/runtime/tensor_view.h"
+#include "ckw/runtime/variants.h"

@@ -36,6 +36,14 @@ struct Extent {
 /// A run-time value that is a multiple of `multiple_of`.
 [[nodiscard]] inline Extent dynamic(std::int64_t multiple_of = 1) { return {"", multiple_of}; }
 
+enum class TensorStorage : std::uint8_t {
+  buffer,
+  /// In OpenCL a 2-D RGBA image of f32 or f16, from `Device::image`; in CUDA a buffer. The tensor is dense,
+  /// and its last dim is a multiple of 4. The last two dims, or below rank 3 the last, make a row of the
+  /// image.
+  image,
+};
+
 struct TensorSpec {
   DType dtype = f32;
   /// Outermost first.
@@ -46,6 +54,7 @@ struct TensorSpec {
   Extent offset = 0;
   /// What the buffer's own address is a multiple of. It is checked only if the kernel relies on it.
   int alignment = 16;
+  TensorStorage storage = TensorStorage::buffer;
 
   [[nodiscard]] int rank() const { return static_cast<int>(dims.size()); }
 

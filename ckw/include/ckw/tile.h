@@ -152,4 +152,20 @@ class Tensor {
   detail::Handle handle_;
 };
 
+/// A ragged batch: an argument that holds many tensors, each with its own dims, strides and address.
+class Batch {
+ public:
+  explicit Batch(detail::Handle handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] Tile count(Where where = Where::current()) const;
+  /// An ordinary tensor, whose components are read from a table on the device. `sample` is the same in all of
+  /// a group's threads. Outside [0, count), every position lies outside the tensor.
+  [[nodiscard]] Tensor operator[](const Operand& sample) const;
+
+  [[nodiscard]] const detail::Handle& handle() const { return handle_; }
+
+ private:
+  detail::Handle handle_;
+};
+
 }  // namespace ckw

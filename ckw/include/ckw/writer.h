@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ckw/border.h"
 #include "ckw/elementwise.h"
 #include "ckw/kernel.h"
 #include "ckw/target.h"
@@ -42,18 +43,8 @@ struct LoopOptions {
   int stages = 0;
 };
 
-/// What an access does at a position outside the tensor.
-enum class Border : std::uint8_t {
-  /// As `constant`, but a launch is refused if the host can see that a span's limit is past the tensor's dim.
-  checked,
-  /// A load gives `fill` and a store does nothing.
-  constant,
-  /// The author guarantees that there is no such position.
-  unchecked,
-};
-
 struct AccessOptions {
-  Border border = Border::checked;
+  Borders border = Border::checked;
   /// Where it is false, a load gives `fill` and a store does nothing.
   std::optional<Operand> mask{};
   Operand fill = 0;
@@ -98,7 +89,13 @@ class KernelWriter {
   Tensor output(std::string_view name, const TensorSpec& spec, Where where = Where::current());
   Tensor inout(std::string_view name, const TensorSpec& spec, Where where = Where::current());
   Tile scalar(std::string_view name, DType type, Where where = Where::current());
-  /// Has each launch check a condition on components and scalars. `claim` says it in words, for the error.
+  /// Ragged batches, all with the same count. `spec` describes each sample, except that an offset of 0 stands
+  /// for any multiple of its alignment.
+  Batch input_batch(std::string_view name, const TensorSpec& spec, Where where = Where::current());
+  Batch output_batch(std::string_view name, const TensorSpec& spec, Where where = Where::current());
+  Batch inout_batch(std::string_view name, const TensorSpec& spec, Where where = Where::current());
+  /// Has each launch check a condition on components and scalars, and lets the kernel rely on it. `claim`
+  /// says it in words, for the error. State it before the code whose tile sizes should follow from it.
   void require(const Operand& condition, std::string_view claim);
 
   // The grid. Each axis multiplies the launch, and its span is this group's block. Extents come from
@@ -111,10 +108,16 @@ class KernelWriter {
   std::array<Span, 2> grid(const GridAxis& outer, const GridAxis& inner);
   /// One position for each group.
   Tile grid_index(const Operand& extent);
+  /// The first axis: gives this group's sample `t`. The extents of later axes may come from `batch[t]` of any
+  /// batch, and each sample gets just the groups that it needs.
+  Tile grid_samples(const Batch& batch, Where where = Where::current());
 
   /// `size` positions from `origin`.
   Span span(const Operand& origin, int size);
   Span span(const Operand& origin, int size, const Operand& limit);
+  /// A block of a grid or loop, moved back if it would run past its limit. The last block then overlaps the
+  /// one before and needs no mask, which suits work that may be done twice. It requires `limit >= size`.
+  Span overlapping(const Span& block, Where where = Where::current());
 
   // Tiles from nothing. Each entry of a `shape` is a size or a span.
   Tile constant(DType type, Number value, Where where = Where::current());

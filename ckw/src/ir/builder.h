@@ -115,6 +115,8 @@ struct BufferOptions {
   bool restricted = true;
   /// In bytes, of element 0.
   int alignment = 1;
+  /// An OpenCL image, which only helpers can read or write.
+  bool image = false;
 };
 
 /// Text with operands between its pieces: piece 0, operand 0, piece 1, and so on.

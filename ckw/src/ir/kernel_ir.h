@@ -139,6 +139,7 @@ struct Storage {
   std::int64_t start = 0;
   bool writable = true;
   bool restricted = false;
+  bool image = false;
   bool zeroed = false;
   bool alignment_used = false;
   /// Whether a variable has been read or assigned.

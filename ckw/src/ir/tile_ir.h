@@ -82,6 +82,7 @@ enum class Kind : std::uint8_t {
   if_,     // condition. One block or two.
   return_,
   barrier,
+  sample,   // its number; int, the declaration. Reads a row of a batch's table.
   comment,  // ; Text
   print,    // the values; Text
   raw,      // values and vars; Text
@@ -109,7 +110,7 @@ struct SpanInfo {
 
 struct Access {
   int tensor = 0;
-  Border border = Border::checked;
+  Borders border{};
   Atomic atomic = Atomic::add;
 };
 
@@ -154,20 +155,30 @@ struct Block {
   std::vector<Id> yields{};
 };
 
-/// A parameter of the kernel, or a shared array.
+/// A parameter of the kernel, a sample of a batch, or a shared array.
 struct Declaration {
   Parameter parameter;
   /// Its place among the kernel's parameters; -1 for a shared array.
   int position = -1;
   Where where{};
+  /// For a sample: its batch's declaration, whose position it shares, and its number.
+  int batch = -1;
+  Id number = none;
+  /// Whether the host cannot tell which sample it is, because the number is not the grid's.
+  bool indirect = false;
+  /// What a requirement has fixed a scalar to.
+  std::optional<std::int64_t> pinned{};
 
   [[nodiscard]] bool shared() const { return position < 0; }
+  [[nodiscard]] bool is_sample() const { return batch >= 0; }
 };
 
 struct GridAxis {
   Id extent = none;
   int size = 1;
   bool backwards = false;
+  /// Whether it runs over the samples of the batches.
+  bool samples = false;
 };
 
 struct Program {
@@ -178,6 +189,8 @@ struct Program {
   /// Outermost first.
   std::vector<GridAxis> grid{};
   std::vector<Assumption> requirements{};
+  /// The conditions of those.
+  std::vector<Id> required{};
   std::vector<Op> ops{};
   std::vector<Block> blocks{1};
   Where where{};

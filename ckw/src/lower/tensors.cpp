@@ -26,7 +26,7 @@ bool limited_to_dim(Lowering& l, const tir::Op& op, int axis, Expr dim) {
   if (limit == none) return false;
   if ((scalar(l, limit) <= dim).is(1)) return true;
   // The author's own condition may be what keeps the access inside.
-  if (op.get<tir::Access>().border != Border::checked || l.open_conditions > 0) return false;
+  if (op.get<tir::Access>().border[axis] != Border::checked || l.open_conditions > 0) return false;
   return assume_within_dim(l.program, op, axis, limit, l.kernel);
 }
 
@@ -50,7 +50,7 @@ Location locate(Lowering& l, Id id, const Position& position) {
   Expr mask = operands.mask == none ? l.b.constant(boolean, true) : evaluate_operand(l, id, rank, position);
   for (int axis = 0; axis < rank; ++axis) {
     const Expr coordinate = evaluate_operand(l, id, axis, position);
-    if (access.border != Border::unchecked) mask = mask & inside(l, op, axis, coordinate);
+    if (access.border[axis] != Border::unchecked) mask = mask & inside(l, op, axis, coordinate);
     coordinates.push_back(l.b.cast(coordinate, idx));
   }
   const Expr index = element_index(l, access.tensor, coordinates);

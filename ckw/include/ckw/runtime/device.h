@@ -77,6 +77,11 @@ class Device {
     return view;
   }
 
+  /// A dense tensor for a parameter with `TensorStorage::image`, with undefined contents. It is uploaded and
+  /// downloaded whole.
+  [[nodiscard]] TensorView image(DType dtype, const std::vector<std::int64_t>& dims,
+                                 Where where = Where::current()) const;
+
   /// Refuses a kernel that is past a limit of the device with `ErrorKind::does_not_fit`.
   [[nodiscard]] Program build(Kernel kernel, Where where = Where::current()) const;
 

@@ -21,6 +21,10 @@ namespace ckw::opencl {
 [[nodiscard]] Device adopt_queue(_cl_command_queue* queue, Where where = Where::current());
 /// Retains a buffer or sub-buffer of the device's context.
 [[nodiscard]] Buffer adopt_buffer(const Device& device, _cl_mem* memory, Where where = Where::current());
+/// Retains a 2-D CL_RGBA image of CL_FLOAT or CL_HALF_FLOAT, of the size that `TensorStorage::image` gives
+/// `dims`.
+[[nodiscard]] TensorView adopt_image(const Device& device, _cl_mem* image,
+                                     const std::vector<std::int64_t>& dims, Where where = Where::current());
 
 /// These handles are borrowed, not retained.
 [[nodiscard]] _cl_command_queue* queue_of(const Device& device, Where where = Where::current());

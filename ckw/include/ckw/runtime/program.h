@@ -16,14 +16,18 @@ namespace ckw {
 namespace backend {
 class Backend;
 }
+class TensorBatch;
 
-/// A tensor or a number. It points to its tensor, which must last until the launch call returns.
+/// A tensor, a batch or a number. It points to its tensor or batch, which must last until the launch call
+/// returns.
 struct LaunchArgument {
   LaunchArgument(const TensorView& view) : tensor(&view) {}
+  LaunchArgument(const TensorBatch& samples) : batch(&samples) {}
   template <std::convertible_to<Number> T>
   LaunchArgument(T value) : scalar(value) {}
 
   const TensorView* tensor = nullptr;
+  const TensorBatch* batch = nullptr;
   Number scalar{};
 };
 
