@@ -143,7 +143,7 @@ TEST(Printer, NeedsNoMaskConversionToSelectWhatItCompared) {
   const Expr lanes = s.b.ramp(s.n, s.b.index(1), 4);
   const Expr d = s.b.load(doubles, lanes);
   s.b.store(doubles, lanes, select((d > 0) & (d < 1), d, 0));
-  EXPECT_THAT(s.text(), HasSubstr("vstore4(((d_value > 0.0) & (d_value < 1.0)) ? d_value : 0.0, 0, d + n);"));
+  EXPECT_THAT(s.text(), HasSubstr("(d + n) = ((d_value > 0.0) & (d_value < 1.0)) ? d_value : 0.0;"));
 }
 
 TEST(Printer, PrintsPacksOfLanesAsSwizzles) {
@@ -157,7 +157,7 @@ TEST(Printer, PrintsPacksOfLanesAsSwizzles) {
             s.b.pack(std::array{s.b.extract(low, 3), s.b.extract(low, 1)}));
   const std::string text = s.text();
   EXPECT_THAT(text, HasSubstr("(float4)(a_value.s0, a_value.s2, a_value_2.s0, a_value_2.s2)"));
-  EXPECT_THAT(text, HasSubstr("vstore2(a_value.s31, 0, y + n + 4);"));
+  EXPECT_THAT(text, HasSubstr("(y + n + 4) = a_value.s31;"));
 }
 
 TEST(Printer, MakesNamesLegalAndDistinct) {

@@ -48,13 +48,22 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
             .n = even_size_within(size.n, std::min<std::int64_t>(4096, blocks(size.n, cores)), 4 * panel),
             .k = 8};
 
+  if (size.m <= 4 * micro_rows && !problem.b_along_k) {
+    return {.m = static_cast<int>(size.m),
+            .n = even_size_within(size.n, std::min<std::int64_t>(1024, blocks(size.n, cores)), panel),
+            .k = even_size_within(size.k, 64, 8)};
+  }
+
   const int k = even_size_within(size.k, 384, 8);
   // Cycles for each element of depth: multiply-adds at full rate, packing b, and fetching a.
   const std::int64_t budget =
       std::clamp<std::int64_t>(target.max_shared_bytes, 256 << 10, 1 << 20) * 7 / 8 / bytes;
+  // With little depth, a's rows are few bytes, and it pays more to keep the packed b in the first-level
+  // cache.
+  const int most_panels = k <= 96 ? 4 : 16;
   MatmulTiling best;
   double least = std::numeric_limits<double>::max();
-  for (int widest = 4 * panel; widest <= 16 * panel; widest += panel) {
+  for (int widest = 4 * panel; widest <= most_panels * panel; widest += panel) {
     const int n = even_size_within(size.n, widest, panel);
     const std::int64_t tallest =
         std::max<std::int64_t>((budget / n) - k, micro_rows) / micro_rows * micro_rows;

@@ -28,16 +28,16 @@ Binding ModulePrinter::element(const Node& access, const Node& index) {
     out_ << ']';
     return Binding::primary;
   }
-  if (!access.aligned) {
+  if (!by_pointer(access)) {
     widest_vector_ = std::max(widest_vector_, size_of(concrete(access.dtype)) * access.lanes);
     out_ << "vload" << int{access.lanes} << "(0, ";
     address(access.ref, index, Binding::any);
     out_ << ')';
     return Binding::primary;
   }
-  out_ << "*(";
-  pointer_type(storage, access.type());
-  out_ << ')';
+  out_ << "*(" << dialect_.space(storage.space) << (storage.writable ? "" : "const ");
+  accessed_type(access);
+  out_ << "*)";
   address(access.ref, index, Binding::unary);
   return Binding::unary;
 }
@@ -94,7 +94,7 @@ void ModulePrinter::store(const Node& node) {
   }
   if (node.operand_count == 1) {
     out_ << m_.text(m_.storage[node.ref].name);
-  } else if (node.lanes == 1 || node.aligned) {
+  } else if (node.lanes == 1 || by_pointer(node)) {
     element(node, operand(node, 1));
   } else {
     widest_vector_ = std::max(widest_vector_, size_of(concrete(node.dtype)) * node.lanes);

@@ -105,6 +105,9 @@ class ModulePrinter {
   void use_prefetch();
   void partial_load(const Node& access);
   void partial_store(const Node& access);
+  /// Whether a vector is accessed through a cast pointer. PoCL would split vloadN into pairs of elements.
+  [[nodiscard]] bool by_pointer(const Node& access) const { return access.aligned || m_.target.cpu; }
+  void accessed_type(const Node& access);
   void whole_vector(const Node& access);
   void tables();
 

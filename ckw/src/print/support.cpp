@@ -70,15 +70,27 @@ void ModulePrinter::use_prefetch() {
   define_once(start, [&](std::string_view) { out_ << prefetch_macro; });
 }
 
+void ModulePrinter::accessed_type(const Node& access) {
+  const std::size_t start = out_.size();
+  if (!access.aligned) out_ << "ckw_unaligned_";
+  type(access.type());
+  if (access.aligned) return;
+  define_once(start, [&](std::string_view name) {
+    out_ << "typedef ";
+    type(access.type());
+    out_ << " __attribute__((aligned(" << size_of(concrete(access.dtype)) << "))) " << name << ";\n";
+  });
+}
+
 void ModulePrinter::whole_vector(const Node& access) {
   out_ << "*(" << dialect_.space(m_.storage[access.ref].space) << (access.kind == Kind::load ? "const " : "");
-  type(access.type());
+  accessed_type(access);
   out_ << "*)p";
 }
 
 void ModulePrinter::partial_load(const Node& access) {
   out_ << "  if (count >= " << int{access.lanes} << ") return ";
-  if (access.aligned) {
+  if (by_pointer(access)) {
     whole_vector(access);
   } else {
     out_ << "vload" << int{access.lanes} << "(0, p)";
@@ -99,7 +111,7 @@ void ModulePrinter::partial_load(const Node& access) {
 
 void ModulePrinter::partial_store(const Node& access) {
   out_ << "  if (count >= " << int{access.lanes} << ") {\n    ";
-  if (access.aligned) {
+  if (by_pointer(access)) {
     whole_vector(access);
     out_ << " = value";
   } else {
