@@ -60,6 +60,17 @@ TEST(Printer, WritesCudaWithEitherIndexWidth) {
   EXPECT_THAT(print(module, "", i64), HasSubstr("const long long i = group * 256LL + thread * 4LL;"));
 }
 
+TEST(Printer, PrintsBothWidthsAsItPrintsEach) {
+  for (const DType dtype : {f32, idx}) {
+    Sketch s;
+    s.put(0, s.b.function("square", std::array{s.b.cast(s.n, dtype)},
+                          [](std::span<const Expr> p) { return p[0] * p[0]; }));
+    const kir::Module module = s.b.finish();
+    EXPECT_EQ(print_both(module, "title"),
+              std::pair(print(module, "title", i32), print(module, "title", i64)));
+  }
+}
+
 TEST(Printer, UsesWideAccessesOnlyWhereAligned) {
   Sketch s("cuda-sm80");
   EXPECT_EQ(s.b.access_width(s.a, s.b.ramp(s.n, s.b.index(1), 8)), 4);

@@ -304,6 +304,11 @@ bool keeps_value(const Node& from, DType to) {
 }  // namespace
 
 int op(Graph& g, Opcode opcode, Ids operands) {
+  // Most of a kernel's operations are these.
+  if (opcode <= Opcode::mul && operands.size() == 2 && g[operands[0]].type() == Type{idx, 1} &&
+      g[operands[1]].type() == Type{idx, 1}) {
+    return index_op(g, opcode, operands[0], operands[1]);
+  }
   check_operands(g, opcode, operands);
   int lanes = 1;
   bool uniform = true;
@@ -314,7 +319,8 @@ int op(Graph& g, Opcode opcode, Ids operands) {
   if (lanes > 1 && uniform) return splat(g, op_on_lane(g, opcode, operands, 0), lanes);
 
   std::array<int, 3> ids{};
-  for (std::size_t i = 0; i < operands.size(); ++i) ids[i] = splat(g, operands[i], lanes);
+  for (std::size_t i = 0; i < operands.size(); ++i)
+    ids[i] = g[operands[i]].lanes == lanes ? operands[i] : splat(g, operands[i], lanes);
   const Ids even(ids.data(), operands.size());
   int result = unchanged;
   if (opcode == Opcode::select) {

@@ -5,7 +5,7 @@
 namespace ckw::kir {
 namespace {
 
-constexpr std::size_t first_capacity = 128;
+constexpr std::size_t first_capacity = 256;
 
 std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   hash = (hash ^ value) * 0x9E3779B97F4A7C15U;
@@ -64,16 +64,20 @@ Graph::Graph(const Target& target, int threads) : table_(2 * first_capacity, -1)
   module.threads = threads;
   module.nodes.reserve(first_capacity);
   module.operand_pool.reserve(2 * first_capacity);
-  module.strings.reserve(4 * first_capacity);
+  module.strings.reserve(2 * first_capacity);
   module.blocks.reserve(8);
   module.storage.reserve(8);
   open_block(-1);
 }
 
 int Graph::constant(DType dtype, std::int64_t value) {
+  const bool small = dtype == idx && value >= 0 && value < std::ssize(small_indices_);
+  if (small && small_indices_[value] > 0) return small_indices_[value] - 1;
   Node node{.dtype = dtype, .value = wrap_to(dtype, value)};
   if (!is_float(dtype)) node.facts = Facts::exactly(node.value);
-  return intern(node, {});
+  const int id = intern(node, {});
+  if (small) small_indices_[value] = id + 1;
+  return id;
 }
 
 bool Graph::may_trap(const Node& node) const {
@@ -116,7 +120,10 @@ void Graph::grow_table() {
 
 int Graph::intern(const Node& node, Ids operands) {
   const std::size_t slot = slot_for(node, operands);
-  if (table_[slot] >= 0) return table_[slot];
+  return table_[slot] >= 0 ? table_[slot] : insert(slot, node, operands);
+}
+
+int Graph::insert(std::size_t slot, const Node& node, Ids operands) {
   const int id = add(node, operands);
   table_[slot] = id;
   if (2 * ++interned_ > table_.size()) grow_table();
@@ -144,9 +151,10 @@ int Graph::operation(Opcode opcode, Ids operands) {
             .opcode = opcode,
             .dtype = op_info(opcode).gives_boolean ? boolean : last.dtype,
             .lanes = last.lanes};
-  if (const int old = table_[slot_for(node, operands)]; old >= 0) return old;
+  const std::size_t slot = slot_for(node, operands);
+  if (table_[slot] >= 0) return table_[slot];
   describe_operation(node, operands);
-  if (node.facts.modulus != 0) return intern(node, operands);
+  if (node.facts.modulus != 0) return insert(slot, node, operands);
   const int value = constant(node.dtype, node.facts.remainder);
   if (node.lanes == 1) return value;
   return intern({.kind = Kind::splat, .dtype = node.dtype, .lanes = node.lanes, .facts = node.facts},

@@ -1,6 +1,7 @@
 // A module under construction: hash-conses expressions and appends statements, with no folding.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -58,9 +59,12 @@ class Graph {
   [[nodiscard]] bool matches(const Node& old, const Node& node, Ids operands) const;
   [[nodiscard]] bool may_trap(const Node& node) const;
   [[nodiscard]] std::size_t slot_for(const Node& node, Ids operands) const;
+  int insert(std::size_t slot, const Node& node, Ids operands);
   void grow_table();
   void describe_operation(Node& node, Ids operands) const;
 
+  /// The small `idx` constants, which are asked for most; 0 for one not yet made, else its id plus one.
+  std::array<int, 65> small_indices_{};
   std::vector<int> table_;
   std::size_t interned_ = 0;
   std::vector<int> open_;

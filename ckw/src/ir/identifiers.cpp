@@ -2,13 +2,29 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 
 namespace ckw::kir {
 namespace {
 
+constexpr std::uint64_t hash_of(std::string_view name) {
+  std::uint64_t hash = 0;
+  for (const char c : name) hash = hash * 131 + static_cast<unsigned char>(c);
+  return hash;
+}
+
+/// Names are looked up by hash alone: a collision only costs a name an underscore.
+template <std::size_t size>
+constexpr auto name_set(const std::array<std::string_view, size>& names) {
+  std::array<std::uint64_t, size> hashes{};
+  std::ranges::transform(names, hashes.begin(), hash_of);
+  std::ranges::sort(hashes);
+  return hashes;
+}
+
 // clang-format off
 /// Keywords, built-in functions and variables, and macros in lower case.
-constexpr auto words = std::to_array<std::string_view>({
+constexpr auto words = name_set(std::to_array<std::string_view>({
     "abs", "abs_diff", "add_sat", "addrspace_cast", "alignas", "alignof", "all", "and", "and_eq", "any",
     "asm", "assert", "auto", "barrier", "bitand", "bitor", "bitselect", "blockDim", "blockIdx", "bool",
     "break", "case", "catch", "char16_t", "char32_t", "char8_t", "clamp", "class", "clz", "co_await",
@@ -30,9 +46,9 @@ constexpr auto words = std::to_array<std::string_view>({
     "to_private", "true", "try", "typedef", "typeid", "typename", "typeof", "uniform", "union", "unix",
     "unsigned", "upsample", "using", "vec_step", "virtual", "void", "volatile", "wait_group_events",
     "warpSize", "while", "write_mem_fence", "write_only", "xor", "xor_eq",
-});
+}));
 /// Each also has a form that ends in f, and one in l.
-constexpr auto maths = std::to_array<std::string_view>({
+constexpr auto maths = name_set(std::to_array<std::string_view>({
     "acos", "acosh", "acospi", "asin", "asinh", "asinpi", "atan", "atan2", "atan2pi", "atanh", "atanpi",
     "cbrt", "ceil", "copysign", "cos", "cosh", "cospi", "erf", "erfc", "erfcinv", "erfcx", "erfinv", "exp",
     "exp10", "exp2", "expm1", "fabs", "fdim", "floor", "fma", "fmax", "fmin", "fmod", "fract", "frexp",
@@ -41,7 +57,7 @@ constexpr auto maths = std::to_array<std::string_view>({
     "normcdf", "normcdfinv", "pow", "pown", "powr", "rcbrt", "remainder", "remquo", "rhypot", "rint",
     "rootn", "round", "rsqrt", "scalbln", "scalbn", "sin", "sincos", "sincospi", "sinh", "sinpi", "sqrt",
     "tan", "tanh", "tanpi", "tgamma", "trunc",
-});
+}));
 /// Each also has vector forms.
 constexpr auto scalar_types = std::to_array<std::string_view>({
     "bool", "char", "double", "float", "half", "int", "long", "longlong", "quad", "short", "uchar", "uint",
@@ -54,7 +70,7 @@ constexpr auto prefixes = std::to_array<std::string_view>({
     "vload", "vstore", "work_group_", "write_image",
 });
 /// The C library, which nvcc declares in every file, and built-in functions that are also plain nouns.
-constexpr auto library = std::to_array<std::string_view>({
+constexpr auto library = name_set(std::to_array<std::string_view>({
     "a64l", "abort", "access", "alloca", "asctime", "atexit", "atof", "atoi", "atol", "atoll", "basename",
     "bcmp", "bcopy", "bsearch", "bzero", "calloc", "clearenv", "clock", "clock64", "ctime", "daylight",
     "difftime", "distance", "div", "drand48", "drem", "ecvt", "exit", "fadd", "fclose", "fcvt", "fdiv",
@@ -72,10 +88,8 @@ constexpr auto library = std::to_array<std::string_view>({
     "strlen", "strncmp", "strncpy", "strstr", "strtod", "strtok", "strtol", "system", "time", "timespec",
     "timeval", "timezone", "tm", "toascii", "tolower", "toupper", "ullmax", "ullmin", "umax", "umin",
     "valloc", "y0", "y1", "yn",
-});
+}));
 // clang-format on
-static_assert(std::ranges::is_sorted(words) && std::ranges::is_sorted(maths) &&
-              std::ranges::is_sorted(library));
 
 constexpr std::size_t max_length = 64;
 
@@ -84,10 +98,10 @@ bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 
 template <std::size_t size>
-bool has_function(const std::array<std::string_view, size>& names, std::string_view name) {
-  if (std::ranges::binary_search(names, name)) return true;
+bool has_function(const std::array<std::uint64_t, size>& names, std::string_view name) {
+  if (std::ranges::binary_search(names, hash_of(name))) return true;
   return (name.back() == 'f' || name.back() == 'l') &&
-         std::ranges::binary_search(names, name.substr(0, name.size() - 1));
+         std::ranges::binary_search(names, hash_of(name.substr(0, name.size() - 1)));
 }
 
 bool is_type(std::string_view name) {
@@ -126,7 +140,7 @@ bool is_reserved(std::string_view name) {
     return name[0] == prefix[0] && name.starts_with(prefix);
   };
   return may_be_macro(name) || is_type(name) || std::ranges::any_of(prefixes, begins) ||
-         std::ranges::binary_search(words, name) || has_function(maths, name);
+         std::ranges::binary_search(words, hash_of(name)) || has_function(maths, name);
 }
 
 bool is_reserved_at_file_scope(std::string_view name) { return has_function(library, name); }

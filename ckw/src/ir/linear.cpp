@@ -63,7 +63,13 @@ class Sum {
 
   [[nodiscard]] Facts facts() const {
     Facts total = Facts::exactly(constant);
-    for (const Multiple& term : terms()) total = result_facts(Opcode::add, idx, total, facts_of(term));
+    for (const Multiple& term : terms()) {
+      if (term.factor == -1) {
+        total = result_facts(Opcode::sub, idx, total, (*g_)[term.atom].facts);
+      } else {
+        total = total.within(0, 0) ? facts_of(term) : result_facts(Opcode::add, idx, total, facts_of(term));
+      }
+    }
     return total;
   }
 
@@ -222,6 +228,8 @@ std::int64_t bound_by_loop(const Graph& g, const Sum& sum, std::int64_t sign) {
 int add(Graph& g, int a, int b, std::int64_t factor) {
   if (factor == 0 || g.integer(b) == 0) return a;
   if (factor == 1 && g.integer(a) == 0) return b;
+  if (g[a].kind == Kind::constant && g[b].kind == Kind::constant)
+    return g.constant(idx, plus(g[a].value, times(g[b].value, factor)));
   Sum sum(g, a);
   sum.add(b, factor);
   return build(g, sum);

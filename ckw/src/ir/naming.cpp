@@ -1,4 +1,5 @@
 // Naming: turns hints into identifiers, in the order of the printed text. Disjoint scopes may share a name.
+#include <algorithm>
 #include <memory_resource>
 #include <string>
 #include <unordered_map>
@@ -98,9 +99,11 @@ class Namer {
   };
 
   Entry& entry() {
-    const auto [found, is_new] = entries_.try_emplace(std::pmr::string(name_, &arena_));
-    if (is_new) found->second.reserved = is_reserved(name_);
-    return found->second;
+    if (const auto found = entries_.find(name_); found != entries_.end()) return found->second;
+    char* const kept = static_cast<char*>(arena_.allocate(name_.size(), 1));
+    std::ranges::copy(name_, kept);
+    return entries_.emplace(std::string_view(kept, name_.size()), Entry{.reserved = is_reserved(name_)})
+        .first->second;
   }
 
   /// Takes the free name that is nearest to `name_`.
@@ -200,7 +203,7 @@ class Namer {
   std::vector<int> roles_;
   std::string name_;
   std::pmr::monotonic_buffer_resource arena_{8192};
-  std::pmr::unordered_map<std::pmr::string, Entry> entries_{64, &arena_};
+  std::pmr::unordered_map<std::string_view, Entry> entries_{64, &arena_};
   std::pmr::vector<Claim> claims_{&arena_};
 };
 

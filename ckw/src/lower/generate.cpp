@@ -1,5 +1,6 @@
 // Runs the passes, checks the result against the target's limits, and fills in the Kernel.
 #include <algorithm>
+#include <tuple>
 
 #include "core/fail.h"
 #include "core/launch.h"
@@ -99,8 +100,11 @@ Kernel generate(tir::Program& program) {
   const IndexWidths widths = settle_index_widths(program, kernel);
   const std::string comment = heading(kernel);
   kernel.index_type = widths.narrow ? i32 : i64;
-  kernel.source = print(module, comment, kernel.index_type);
-  if (widths.narrow && widths.wide) kernel.wide_source = print(module, comment, i64);
+  if (widths.narrow && widths.wide) {
+    std::tie(kernel.source, kernel.wide_source) = print_both(module, comment);
+  } else {
+    kernel.source = print(module, comment, kernel.index_type);
+  }
   check_fit(program, module, kernel);
   return kernel;
 }

@@ -31,15 +31,20 @@ enum class Binding : std::uint8_t {
 
 class ModulePrinter {
  public:
-  ModulePrinter(const kir::Module& module, DType index_type);
+  explicit ModulePrinter(const kir::Module& module);
 
-  std::string print(std::string_view heading);
+  /// A second call, with a wider index, reuses the definitions before the kernel if they have no `idx`.
+  std::string print(std::string_view heading, DType index_type);
 
  private:
   using Node = kir::Node;
 
   [[nodiscard]] const Node& operand(const Node& node, int i) const { return m_.nodes[m_.operand(node, i)]; }
-  [[nodiscard]] DType concrete(DType dtype) const { return dtype == idx ? index_type_ : dtype; }
+  DType concrete(DType dtype) {
+    if (dtype != idx) return dtype;
+    ++index_uses_;
+    return index_type_;
+  }
 
   // printer.cpp
   void preamble();
@@ -113,12 +118,14 @@ class ModulePrinter {
 
   const kir::Module& m_;
   const Dialect& dialect_;
-  DType index_type_;
+  DType index_type_ = i32;
+  std::int64_t index_uses_ = 0;
   bool cuda_;
   SourceText out_;
   /// What goes between the preamble and the kernel.
   std::string definitions_;
   std::vector<std::string> defined_;
+  bool definitions_use_index_ = false;
   /// What the preamble must provide for.
   int widest_vector_ = 0;
   bool long_atomics_ = false;

@@ -28,14 +28,21 @@ std::string_view conversion_for(DType dtype, bool cuda) {
 
 }  // namespace
 
-ModulePrinter::ModulePrinter(const kir::Module& module, DType index_type)
+ModulePrinter::ModulePrinter(const kir::Module& module)
     : m_(module),
       dialect_(dialect_of(module.target.language)),
-      index_type_(index_type),
+
       cuda_(module.target.language == Language::cuda),
       out_(1000 + 8 * module.nodes.size()) {}
 
-std::string ModulePrinter::print(std::string_view heading) {
+std::string ModulePrinter::print(std::string_view heading, DType index_type) {
+  index_type_ = index_type;
+  out_.truncate(0);
+  if (definitions_use_index_) {
+    definitions_.clear();
+    defined_.clear();
+  }
+
   // What goes before the body depends on what the body turns out to use.
   out_.indent(1);
   shared_arrays();
@@ -302,7 +309,13 @@ void ModulePrinter::statement(const Node& node) {
 }  // namespace printing
 
 std::string print(const kir::Module& module, std::string_view heading, DType index_type) {
-  return printing::ModulePrinter(module, index_type).print(heading);
+  return printing::ModulePrinter(module).print(heading, index_type);
+}
+
+std::pair<std::string, std::string> print_both(const kir::Module& module, std::string_view heading) {
+  printing::ModulePrinter printer(module);
+  std::string narrow = printer.print(heading, i32);
+  return {std::move(narrow), printer.print(heading, i64)};
 }
 
 }  // namespace ckw

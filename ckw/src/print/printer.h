@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "ir/kernel_ir.h"
 
@@ -10,5 +11,8 @@ namespace ckw {
 
 /// `heading` becomes the comment above the kernel, and `idx` is printed as `index_type`, i32 or i64.
 [[nodiscard]] std::string print(const kir::Module& module, std::string_view heading, DType index_type);
+/// With i32 and with i64, in less time than two calls of `print`.
+[[nodiscard]] std::pair<std::string, std::string> print_both(const kir::Module& module,
+                                                             std::string_view heading);
 
 }  // namespace ckw

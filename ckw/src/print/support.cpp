@@ -31,7 +31,9 @@ void ModulePrinter::define_once(std::size_t name_start, const Define& define) {
   const std::string name(out_.view(name_start));
   defined_.push_back(name);
   SourceText caller = std::exchange(out_, SourceText(1000));
+  const std::int64_t index_uses = index_uses_;
   define(name);
+  definitions_use_index_ = definitions_use_index_ || index_uses_ > index_uses;
   definitions_.append(out_.view()).append("\n");
   out_ = std::move(caller);
 }
@@ -145,7 +147,7 @@ void ModulePrinter::use_partial_access(const Node& access) {
     }
     out_ << ' ' << name << '(' << dialect_.space(space) << (loads ? "const " : "");
     type({access.dtype});
-    out_ << "* p, " << dialect_.type(index_type_) << " count, ";
+    out_ << "* p, " << dialect_.type(concrete(idx)) << " count, ";
     type({access.dtype, loads ? 1 : access.lanes});
     out_.end_line(loads ? " fill) {" : " value) {");
     if (loads) {
