@@ -102,44 +102,50 @@ Reference product_of(const SharedFactors& factors) {
   return [factors](std::int64_t flat) { return factors->product(flat); };
 }
 
-Contender clblast_contender(const Device& device, const SharedFactors& factors, bool tuned) {
-  const Gemm gemm = factors->gemm;
-  const TensorView y = blank(device, {gemm.m, gemm.n});
+Contender clblast_contender(const Device& device, bool tuned) {
+  cl_device_id id = nullptr;
+  check_status(clGetCommandQueueInfo(opencl::queue_of(device), CL_QUEUE_DEVICE, sizeof(cl_device_id),
+                                     static_cast<void*>(&id), nullptr),
+               "clGetCommandQueueInfo");
+  Contender contender{.name = "CLBlast"};
+  contender.before = [id, tuning = tuned ? tuned_for_pocl() : Tuning()] { apply(id, tuning); };
+  contender.after = [id, tuning = tuned ? present_tuning(id) : Tuning()] { apply(id, tuning); };
+  return contender;
+}
+
+Product clblast_product(const Device& device, const Contender& contender, const Gemm& gemm, float scale) {
   const auto order = [](bool transposed) {
     return transposed ? clblast::Transpose::kYes : clblast::Transpose::kNo;
   };
   cl_command_queue queue = opencl::queue_of(device);
-  cl_device_id id = nullptr;
-  check_status(
-      clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), static_cast<void*>(&id), nullptr),
-      "clGetCommandQueueInfo");
-
-  Contender contender{.name = "CLBlast"};
-  contender.check = [=] { check_close(y.download<float>(), product_of(factors), factors->tolerance()); };
-  if (tuned) {
-    contender.before = [id, tuning = tuned_for_pocl()] { apply(id, tuning); };
-    contender.after = [id, tuning = present_tuning(id)] { apply(id, tuning); };
-  }
 
   // With scratch space of its own, CLBlast does not allocate in each call.
   const std::size_t a_pitch = gemm.a_dims()[1];
   const std::size_t b_pitch = gemm.b_dims()[1];
   std::size_t scratch_bytes = 0;
-  if (tuned) contender.before();
+  contender.before();
   check_clblast(clblast::GemmTempBufferSize<float>(clblast::Layout::kRowMajor, order(gemm.transpose_a),
                                                    order(gemm.transpose_b), gemm.m, gemm.n, gemm.k, 0,
                                                    a_pitch, 0, b_pitch, 0, gemm.n, &queue, scratch_bytes),
                 "GemmTempBufferSize");
-  if (tuned) contender.after();
+  contender.after();
   const Buffer scratch = device.allocate(static_cast<std::int64_t>(scratch_bytes));
 
-  contender.run = [=]() mutable {
-    check_clblast(
-        clblast::Gemm(clblast::Layout::kRowMajor, order(gemm.transpose_a), order(gemm.transpose_b), gemm.m,
-                      gemm.n, gemm.k, 1.0F, opencl::memory_of(factors->a.buffer), 0, a_pitch,
-                      opencl::memory_of(factors->b.buffer), 0, b_pitch, 0.0F, opencl::memory_of(y.buffer), 0,
-                      gemm.n, &queue, nullptr, opencl::memory_of(scratch)),
-        "Gemm");
+  return [=](const Buffer& a, const Buffer& b, const Buffer& y) mutable {
+    check_clblast(clblast::Gemm(clblast::Layout::kRowMajor, order(gemm.transpose_a), order(gemm.transpose_b),
+                                gemm.m, gemm.n, gemm.k, scale, opencl::memory_of(a), 0, a_pitch,
+                                opencl::memory_of(b), 0, b_pitch, 0.0F, opencl::memory_of(y), 0, gemm.n,
+                                &queue, nullptr, opencl::memory_of(scratch)),
+                  "Gemm");
+  };
+}
+
+Contender clblast_contender(const Device& device, const SharedFactors& factors, bool tuned) {
+  const TensorView y = blank(device, {factors->gemm.m, factors->gemm.n});
+  Contender contender = clblast_contender(device, tuned);
+  contender.check = [=] { check_close(y.download<float>(), product_of(factors), factors->tolerance()); };
+  contender.run = [=, product = clblast_product(device, contender, factors->gemm)] {
+    product(factors->a.buffer, factors->b.buffer, y.buffer);
     device.finish();
   };
   return contender;

@@ -9,6 +9,8 @@ namespace ckw::bench {
 [[nodiscard]] Group matmul_group();
 /// matmul + bias + GELU beside the bare matmul.
 [[nodiscard]] Group epilogue_group();
+/// Flash attention beside CLBlast's two products with a softmax between them.
+[[nodiscard]] Group attention_group();
 /// Memory-bound kernels beside a copy that moves as many bytes.
 [[nodiscard]] Group bandwidth_group();
 /// From the writer's calls to source text.
