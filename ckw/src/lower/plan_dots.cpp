@@ -17,6 +17,8 @@ constexpr int depth_axis(int side) { return 1 - side; }
 
 void stage_factor(tir::Program& program, Plan& plan, Id dot, int side, const Arrangement& arrangement) {
   const Id depth = program[dot].operands[3];
+  // Every thread has a single element already.
+  if (depth == none && program[program[dot].operands[side]].type.single()) return;
   const bool shortened = program[program[dot].operands[side]].type.bounds[depth_axis(side)] != depth;
   const bool floating = tir::is_floating(program[program[dot].operands[side]].kind);
   const Id stage = stage_operand(program, plan, dot, side, shortened || floating);
