@@ -23,17 +23,18 @@ int threads_named(const tir::Op& op) {
 /// large one overflows the registers.
 int threads_for_tiles(const tir::Program& program) {
   constexpr int fewest = 32;
-  std::int64_t wanted = 1;
+  std::int64_t largest = 1;
   bool per_thread = program.options.scope == Scope::thread;
   const int usual = usual_threads(program.target);
   program.walk([&](Id id) {
     const tir::Op& op = program[id];
     per_thread = per_thread || op.type.scope == Scope::thread;
-    if (op.type.scope == Scope::thread) return;
-    const std::int64_t elements = op.type.elements();
-    wanted = std::max({wanted, std::min<std::int64_t>(elements / 4, usual), elements / 64});
+    largest = std::max(largest, op.type.elements());
   });
   if (per_thread) return usual;
+  // With scalars alone, more threads would only repeat the work and wait for one another.
+  if (largest == 1) return 1;
+  const std::int64_t wanted = std::max(std::min<std::int64_t>(largest / 4, usual), largest / 64);
   const auto most = std::bit_floor(static_cast<unsigned>(program.target.max_threads));
   return static_cast<int>(
       std::min(std::bit_ceil(static_cast<unsigned>(std::max<std::int64_t>(wanted, fewest))), most));
