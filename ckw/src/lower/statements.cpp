@@ -22,6 +22,11 @@ void lower_var(Lowering& l, Id id) {
   const tir::Op& op = l.program[id];
   if (op.type.single()) {
     l.slots[id].piece.variable = l.b.variable(op.name, scalar(l, op.operands[0]));
+  } else if (const auto* initial = std::get_if<Number>(&l.program[op.operands[0]].attribute);
+             initial != nullptr && initial->to_bits(op.type.dtype) == 0 && op.type.bounded() &&
+             !l.plan.rolled) {
+    // Such a piece is declared full of zeros.
+    l.slots[id].piece = declare_piece(l, op.name, op.type, l.plan[id].layout);
   } else {
     keep(l, id);
   }

@@ -37,7 +37,8 @@ Expr compute_floating(Lowering& l, const tir::Op& op) {
   }
 }
 
-Expr compute_count(Lowering& l, const tir::Op& span) {
+Expr compute_count(Lowering& l, Id id) {
+  const tir::Op& span = l.program[id];
   const tir::SpanInfo info = span.get<tir::SpanInfo>();
   if (info.full) return l.b.index(info.size);
   const Expr origin = scalar(l, span.operands[0]);
@@ -45,8 +46,7 @@ Expr compute_count(Lowering& l, const tir::Op& span) {
   // What is left of a limit that is a multiple of the size is at least one more span.
   if (info.nonempty && left.facts().multiple_of(info.size)) return l.b.index(info.size);
   const Expr count = min(info.nonempty ? left : max(left, 0), info.size);
-  return l.b.let(name_of(l, span.operands[0]) + "_count", count,
-                 {.min = info.nonempty ? 1 : 0, .max = info.size});
+  return l.b.let(name_of(l, id) + "_count", count, {.min = info.nonempty ? 1 : 0, .max = info.size});
 }
 
 Expr compute_slice(Lowering& l, const tir::Op& op, const Position& position) {
@@ -95,7 +95,7 @@ Expr compute_map(Lowering& l, Id id, const Position& position) {
 Expr compute_unnamed(Lowering& l, Id id, const Position& position) {
   const tir::Op& op = l.program[id];
   switch (op.kind) {
-    case Kind::span: return compute_count(l, op);
+    case Kind::span: return compute_count(l, id);
     case Kind::index:
       return scalar(l, op.operands[0]) + (op.type.shape[0] > 1 ? position.coordinates[0] : l.b.index(0));
     case Kind::table: return compute_table(l, id, position);
@@ -226,6 +226,12 @@ std::string name_of(const Lowering& l, Id id) {
     case Kind::grid_origin:
       return position_name(l.program.grid[op.get<int>()].extent, op.get<int>() % 2 == 0 ? "i" : "j");
     case Kind::parameter: return position_name(l.program[l.program.parent(id)].operands[1], "k");
+    case Kind::span: {
+      const tir::Op& origin = l.program[op.operands[0]];
+      const bool nameless =
+          origin.name.empty() && origin.kind != Kind::grid_origin && origin.kind != Kind::parameter;
+      return nameless ? position_name(op.operands[1], "span") : name_of(l, op.operands[0]);
+    }
     case Kind::load: return l.program.tensor_of(op).parameter.name + "_tile";
     case Kind::atomic: return "old";
     case Kind::table: return "table";

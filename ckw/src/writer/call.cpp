@@ -65,7 +65,10 @@ Call::Call(std::string_view name, std::span<const Operand* const> operands)
   check_usable();
 }
 
-void Call::throw_error(const std::string& message) const { ckw::fail(where_, "{}: {}", name_, message); }
+void Call::throw_error(const std::string& message) const {
+  const bool is_symbol = name_.front() < 'a' || name_.front() > 'z';
+  ckw::fail(where_, "{}{}: {}", is_symbol ? "operator" : "", name_, message);
+}
 
 void Call::check_usable() const {
   if (recorder_ == nullptr) fail("the tile is empty: it was never given a value, or was moved from.");
