@@ -70,6 +70,8 @@ class Session {
 
 bool run_benchmarks(const std::string& pattern) {
   // The peers run on the CPU, so a GPU would not be a fair place for ckw.
+  // Unpinned, PoCL's threads often wake on one core, which halves the speed of every short OpenCL job.
+  setenv("POCL_AFFINITY", "1", 0);  // NOLINT(concurrency-mt-unsafe): no other thread exists yet.
   const Device device = Device::open("Portable Computing Language");
   benchmark::AddCustomContext("device", device.info().name);
   benchmark::AddCustomContext("driver", device.info().driver);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <numeric>
 
 namespace ckw::bench {
 namespace {
@@ -30,7 +31,7 @@ std::string ratio_cell(double ratio) { return fmt::format("{:.2f}x", ratio); }
 void Table::start_group(const Group& group, const std::vector<Score>& scores) {
   end_group();
   group_ = &group;
-  log_ratio_sums_.assign(scores.size() - 1, 0);
+  log_ratios_.assign(scores.size() - 1, {});
 
   std::vector<std::string> cells;
   cells.reserve(2 * scores.size());
@@ -42,7 +43,6 @@ void Table::start_group(const Group& group, const std::vector<Score>& scores) {
 
 void Table::add(const Group& group, const std::string& name, double work, const std::vector<Score>& scores) {
   if (group_ != &group) start_group(group, scores);
-  ++rows_;
 
   std::vector<std::string> cells;
   cells.reserve(2 * scores.size());
@@ -53,20 +53,22 @@ void Table::add(const Group& group, const std::string& name, double work, const 
   }
   for (std::size_t peer = 1; peer < scores.size(); ++peer) {
     const double ratio = scores[peer].seconds / scores[0].seconds;
-    log_ratio_sums_.at(peer - 1) += std::log(ratio);
+    log_ratios_.at(peer - 1).push_back(std::log(ratio));
     cells.push_back(ratio_cell(ratio));
   }
   print_row("  " + name, cells);
 }
 
 void Table::end_group() {
-  if (rows_ > 1 && !log_ratio_sums_.empty()) {
-    std::vector<std::string> cells(log_ratio_sums_.size() + 1);
-    for (const double sum : log_ratio_sums_) cells.push_back(ratio_cell(std::exp(sum / rows_)));
+  if (group_ != nullptr && !log_ratios_.empty() && log_ratios_[0].size() > 1) {
+    std::vector<std::string> cells(log_ratios_.size() + 1);
+    for (const std::vector<double>& logs : log_ratios_) {
+      cells.push_back(
+          ratio_cell(std::exp(std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size()))));
+    }
     print_row("  geometric mean", cells);
   }
   group_ = nullptr;
-  rows_ = 0;
 }
 
 }  // namespace ckw::bench

@@ -20,8 +20,8 @@ class Table {
   void start_group(const Group& group, const std::vector<Score>& scores);
 
   const Group* group_ = nullptr;
-  int rows_ = 0;
-  std::vector<double> log_ratio_sums_;
+  /// For each peer, one for each case that it ran.
+  std::vector<std::vector<double>> log_ratios_;
 };
 
 }  // namespace ckw::bench
