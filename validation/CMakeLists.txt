@@ -64,3 +64,7 @@ if(CKW_OPENCL)
                       $<TARGET_FILE:ckw_suite> "--gtest_filter=*/${device}")
   endforeach()
 endif()
+
+# Measures the errors that docs/semantics.md states.
+add_executable(ckw_accuracy accuracy/main.cpp)
+target_link_libraries(ckw_accuracy PRIVATE ckw_test_support)
