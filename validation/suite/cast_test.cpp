@@ -18,7 +18,7 @@ using Exact = long double;
 static_assert(std::numeric_limits<Exact>::digits >= 64);
 
 constexpr std::array all_types{boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64};
-constexpr int value_count = 4 * Batch::block;
+constexpr int value_count = 512;
 
 Exact exact(Number n) {
   if (n.type() == f64) return n.real();

@@ -7,11 +7,12 @@
 
 namespace ckw::test {
 
+// With more threads, PoCL takes ten times as long to compile so many stores.
 Batch::Batch(OnDevice& fixture, std::int64_t size, Form form)
     : fixture_(&fixture),
       size_(size),
-      writer_("batch", fixture.target(), {.threads = fixture.target().cpu ? 1 : 32}),
-      span_(writer_.grid(size, form == Form::vectors ? block : writer_.threads())) {}
+      writer_("batch", fixture.target(), {.threads = 1}),
+      span_(writer_.grid(size, form == Form::scalars ? 1 : fixture.target().vector_bytes / 4)) {}
 
 Tile Batch::load(const Array& values) {
   arguments_.push_back(values);

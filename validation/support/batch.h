@@ -19,7 +19,7 @@ class Batch {
   enum class Form : std::uint8_t { scalars, vectors };
 
   /// Inputs hold a multiple of this many elements.
-  static constexpr int block = 128;
+  static constexpr int block = 16;
 
   Batch(OnDevice& fixture, std::int64_t size, Form form = Form::vectors);
 
@@ -58,7 +58,7 @@ class Batch {
 [[nodiscard]] Expected repeating(std::vector<Number> values);
 
 /// Zeros, the ends of the range, their neighbours and other values at which operations go wrong.
-/// Sixteen of them, so that all their pairs fill two blocks.
+/// There are sixteen.
 [[nodiscard]] std::vector<Number> awkward_values(DType type);
 
 /// Arrays that together hold every pair of `awkward_values`.

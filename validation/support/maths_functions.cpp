@@ -33,7 +33,7 @@ const std::vector<MathsFunction>& maths_functions() {
       {"log1p", of_first<log1p>, of_first<log1pl>, 2, 1.5},
       {"sin", of_first<sin>, of_first<sinl>, 4, 2.5},
       {"cos", of_first<cos>, of_first<cosl>, 4, 2.5},
-      {"tan", of_first<tan>, of_first<tanl>, 5},
+      {"tan", of_first<tan>, of_first<tanl>, 5, 2},
       {"asin", of_first<asin>, of_first<asinl>, 4},
       {"acos", of_first<acos>, of_first<acosl>, 4},
       {"atan", of_first<atan>, of_first<atanl>, 5},

@@ -13,7 +13,7 @@ struct MathsFunction {
   /// A function of one argument ignores the second.
   Tile (*write)(const Operand&, const Operand&);
   long double (*exact)(long double, long double);
-  /// What OpenCL 1.2 allows the driver's version, or CUDA's manual states, whichever is more.
+  /// What the tests allow the driver's version. It is OpenCL's bound, where that has one.
   double vendor_ulps;
   /// The bound of ckw's own f32 version for CPUs; 0 if it has none.
   double own_ulps = 0;

@@ -128,6 +128,10 @@ Expr float_arithmetic(kir::Builder& b, Opcode opcode, std::span<const Expr> oper
   if (b.target().cpu && x.dtype() == f32) {
     if (const Expr own = cpu_maths(opcode, operands)) return own;
   }
+  if (opcode == Opcode::sin || opcode == Opcode::cos || opcode == Opcode::tan) {
+    // PoCL 3.1 gets the small lanes of a vector wrong if another lane is large.
+    return per_lane(operands, [&](std::span<const Expr> lane) { return b.op(opcode, lane); });
+  }
   return b.op(opcode, operands);
 }
 

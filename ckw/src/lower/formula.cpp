@@ -38,16 +38,22 @@ Expr named(std::string_view name, Expr x, Expr y, const std::function<Expr(Expr,
                       [&](std::span<const Expr> p) { return formula(p[0], p[1]); });
 }
 
-Expr call_per_lane(const kir::Helper& helper, DType result, std::span<const Expr> arguments) {
+Expr per_lane(std::span<const Expr> arguments, const std::function<Expr(std::span<const Expr>)>& formula) {
   kir::Builder& b = *arguments[0].builder;
   const int lanes = std::ranges::max(arguments, {}, &Expr::lanes).lanes();
   std::vector<Expr> results;
   for (int lane = 0; lane < lanes; ++lane) {
     std::vector<Expr> scalars;
     for (const Expr argument : arguments) scalars.push_back(b.extract(argument, lane));
-    results.push_back(b.call_pure(helper, {.dtype = result}, scalars));
+    results.push_back(formula(scalars));
   }
   return b.pack(results);
+}
+
+Expr call_per_lane(const kir::Helper& helper, DType result, std::span<const Expr> arguments) {
+  return per_lane(arguments, [&](std::span<const Expr> scalars) {
+    return scalars[0].builder->call_pure(helper, {.dtype = result}, scalars);
+  });
 }
 
 Expr bits_of(Expr x) { return x.builder->bit_cast(x, integer_type(size_of(x.dtype()), false)); }

@@ -37,7 +37,7 @@ Expr from_bits(Expr bits) { return bits.builder->bit_cast(bits, f32); }
 /// Lowest power first. Horner's rule in x * x over pairs of terms has half the latency of the plain one.
 Expr polynomial(Expr x, Coefficients c) {
   const auto pair = [&](std::size_t i) {
-    return i + 1 < c.size() ? fma(x, c[i + 1], c[i]) : x.builder->constant(f32, c[i]);
+    return i + 1 < c.size() ? fma(x, c[i + 1], c[i]) : x.builder->constant(x.dtype(), c[i]);
   };
   const Expr square = x * x;
   std::size_t i = (c.size() - 1) / 2 * 2;
@@ -302,30 +302,39 @@ Expr turns_of(Expr x) {
   return name(fma(wide, low, fma(wide, high, minus_whole)), "turns");
 }
 
-/// sin(2 pi turns), for |turns| <= 3 / 4.
-Expr sine_of_turns(Expr turns) {
+/// sin(2 pi turns) as a `type`, for |turns| <= 3 / 4.
+Expr sine_of_turns(Expr turns, DType type) {
   // (sin r - r) / r^3, in r^2, on |r| <= pi / 2.
   constexpr std::array terms{-0.1666666F, 0.008333069F, -0.00019809777F, 2.6060957e-06F};
   const Expr below = at_most(turns, 0.5 - turns);
   const Expr quarter = at_least(below, -0.5 - below);
-  const Expr r = name(turns.builder->cast(quarter * (2 * std::numbers::pi), f32), "r");
+  const Expr r = name(turns.builder->cast(quarter * (2 * std::numbers::pi), type), "r");
   const Expr square = name(r * r, "square");
   const Expr series = polynomial(square, terms);
   return at_most(at_least(fma(series, square * r, r), -1), 1);
 }
 
 Expr sin(Expr x) {
-  const Expr result = sine_of_turns(turns_of(x));
+  const Expr result = sine_of_turns(turns_of(x), f32);
   return select(eq(x, 0), x, result);
 }
 
-Expr cos(Expr x) { return sine_of_turns(0.25 - fabs(turns_of(x))); }
+Expr cos(Expr x) { return sine_of_turns(0.25 - fabs(turns_of(x)), f32); }
+
+Expr tan(Expr x) {
+  const Expr turns = turns_of(x);
+  const Expr sine = name(sine_of_turns(turns, f64), "sine");
+  const Expr cosine = name(sine_of_turns(0.25 - fabs(turns), f64), "cosine");
+  const Expr result = x.builder->cast(sine / cosine, f32);
+  return select(eq(x, 0), x, result);
+}
 
 Expr with_f64(Opcode opcode, std::span<const Expr> operands) {
   switch (opcode) {
     case Opcode::pow: return named("ckw_pow", operands[0], operands[1], pow);
     case Opcode::sin: return named("ckw_sin", operands[0], sin);
     case Opcode::cos: return named("ckw_cos", operands[0], cos);
+    case Opcode::tan: return named("ckw_tan", operands[0], tan);
     default: return {};
   }
 }
