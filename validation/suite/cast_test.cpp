@@ -102,6 +102,8 @@ void check_every_pair(OnDevice& fixture, Batch::Form form) {
     const Array values = inputs(fixture, from);
     const Tile x = batch.load(values);
     for (const DType to : all_types) {
+      // Oclgrind 21.10 goes through a double here, and so rounds twice.
+      if (OnDevice::GetParam().kind == Rig::Kind::oclgrind && from == i64 && to == f32) continue;
       expect_cast(batch, values, x, to);
       if (is_integer(from) && is_integer(to)) expect_cast(batch, values, x, to, {.saturate = true});
     }

@@ -75,7 +75,8 @@ void check_functions(OnDevice& fixture, DType type, Batch::Form form, bool only_
     if (function.name == "lgamma" || function.name == "tgamma") {
       tolerance = {.absolute = type == f32 ? 1e-5 : 1e-13, .ulps = tolerance.ulps};
     }
-    batch.expect(std::string(function.name), function.write(x, y),
+    batch.expect(
+        std::string(function.name), function.write(x, y),
         [&](std::int64_t i) { return function.exact(values[0][i], values[1][i]); }, tolerance);
   }
   batch.check();

@@ -20,7 +20,8 @@ kir::Expr named(std::string_view name, kir::Expr x, kir::Expr y,
                 const std::function<kir::Expr(kir::Expr, kir::Expr)>& formula);
 
 /// These apply a formula, or a helper, that takes scalars to each lane of `arguments`.
-kir::Expr per_lane(std::span<const kir::Expr> arguments, const std::function<kir::Expr(std::span<const kir::Expr>)>& formula);
+kir::Expr per_lane(std::span<const kir::Expr> arguments,
+                   const std::function<kir::Expr(std::span<const kir::Expr>)>& formula);
 kir::Expr call_per_lane(const kir::Helper& helper, DType result, std::span<const kir::Expr> arguments);
 
 /// The bits of a float as an unsigned integer.
