@@ -4,6 +4,9 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "ckw/host_data.h"
+#include "ckw/layout.h"
+
 namespace ckw::test {
 namespace {
 
@@ -41,6 +44,15 @@ Array::Array(DType dtype, const Dims& dims, const Placement& placement)
       misalign_(placement.misalign),
       bytes_(poison(dtype, desc_.end_byte())) {}
 
+Array::Array(const TensorDesc& desc)
+    : desc_(desc), misalign_(0), bytes_(poison(desc.dtype(), desc.end_byte())) {}
+
+Array Array::in_layout(std::string_view tag) const {
+  Array array(Layout(tag).desc(dtype(), dims()));
+  copy_elements(desc_, bytes_, array.desc_, array.bytes_);
+  return array;
+}
+
 Array Array::of(DType dtype, const Dims& dims, const std::vector<Number>& values) {
   if (std::ssize(values) != TensorDesc(dtype, dims).elements()) {
     throw std::invalid_argument("Array::of: the values do not fill the dims");
@@ -63,12 +75,14 @@ Array Array::placed(const Placement& placement) const {
 std::int64_t Array::byte_of(std::int64_t flat) const {
   if (flat < 0 || flat >= size())
     throw std::out_of_range("element " + std::to_string(flat) + " of " + to_string(desc_));
+  std::array<std::int64_t, max_tensor_rank> index;
   std::int64_t byte = desc_.offset();
   for (int axis = desc_.rank() - 1; axis >= 0; --axis) {
-    byte += flat % desc_.dims()[axis] * desc_.strides()[axis];
+    index[axis] = flat % desc_.dims()[axis];
+    byte += index[axis] * desc_.strides()[axis];
     flat /= desc_.dims()[axis];
   }
-  return byte;
+  return desc_.blocks().empty() ? byte : desc_.offset_of(std::span(index).first(desc_.rank()));
 }
 
 double Array::at(const Dims& index) const {

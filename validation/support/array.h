@@ -9,6 +9,7 @@
 #include <functional>
 #include <initializer_list>
 #include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -35,6 +36,8 @@ class Array {
  public:
   /// Full of poison, as an output should be: in floats a NaN that no arithmetic makes, else bytes of 0xA5.
   Array(DType dtype, const Dims& dims, const Placement& placement = {});
+  /// Poison in the padding too.
+  explicit Array(const TensorDesc& desc);
   /// Values round to the dtype. An integer dtype must hold them exactly.
   [[nodiscard]] static Array of(DType dtype, const Dims& dims, const std::vector<Number>& values);
   [[nodiscard]] static Array from(DType dtype, const Dims& dims,
@@ -42,6 +45,8 @@ class Array {
 
   /// The same values, placed otherwise, with poison in the gaps.
   [[nodiscard]] Array placed(const Placement& placement) const;
+  /// The same values in a layout such as "nChw16c", with zeros in the padding.
+  [[nodiscard]] Array in_layout(std::string_view tag) const;
 
   [[nodiscard]] const TensorDesc& desc() const { return desc_; }
   [[nodiscard]] TensorSpec spec() const { return TensorSpec::exactly(desc_); }

@@ -33,6 +33,11 @@ std::string Guarded::collect(Array* written) const {
 
   std::vector<std::byte> allowed = before_;
   if (written != nullptr) {
+    if (!written->desc().blocks().empty()) {
+      // Padding must hold zeros.
+      const TensorDesc placed = written->desc().with_offset(written->desc().offset() + start_);
+      copy_elements(placed, after, placed, allowed);
+    }
     for (std::int64_t flat = 0; flat < written->size(); ++flat) {
       const std::int64_t byte = start_ + written->byte_of(flat);
       std::copy_n(&after[byte], size_of(written->dtype()), &allowed[byte]);
@@ -43,6 +48,9 @@ std::string Guarded::collect(Array* written) const {
 
   const std::int64_t byte = std::ranges::mismatch(after, allowed).in1 - after.begin() - start_;
   const char* place = written != nullptr ? "in a gap between its elements" : "though it is an input";
+  if (written != nullptr && allowed[start_ + byte] != before_[start_ + byte]) {
+    return fmt::format("{} has padding that is not zero at byte {}", to_string(view_.desc), byte);
+  }
   if (byte < 0 || byte >= view_.buffer.size()) place = "outside its buffer";
   return fmt::format("{} was written at byte {}, {}", to_string(view_.desc), byte, place);
 }

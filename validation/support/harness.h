@@ -89,7 +89,8 @@ class OnDevice : public testing::TestWithParam<Rig> {
   Program build(Kernel kernel, const BuildOptions& options = {}, Where where = Where::current());
 
   /// Uploads each array between guards, launches, and downloads what the kernel writes. It fails the test if
-  /// a guard, a gap or an input has changed. An array that is passed twice is one buffer.
+  /// a guard, a gap or an input has changed, or if an output's padding is not zero. An array that is passed
+  /// twice is one buffer.
   void run(const Program& program, const std::vector<Passed>& arguments,
            Where where = Where::current()) const;
   void run(Kernel kernel, const std::vector<Passed>& arguments, Where where = Where::current());

@@ -1,5 +1,6 @@
 // All that is needed to write kernels. Running them needs ckw/runtime.h.
 #pragma once
 
+#include "ckw/layout.h"
 #include "ckw/ops.h"
 #include "ckw/writer.h"

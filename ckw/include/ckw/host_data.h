@@ -27,9 +27,9 @@ template <Element T>
   }
 }
 
-/// Copies a tensor in host memory to another with the same dims and any strides. Bytes between the elements
-/// are left alone. If the dtypes differ, floats round to nearest even, and a value that an integer type
-/// cannot hold exactly is an error.
+/// Copies a tensor in host memory to another with the same dims and any layout. Padding becomes zeros, and
+/// other bytes between the elements are left alone. If the dtypes differ, floats round to nearest even, and a
+/// value that an integer type cannot hold exactly is an error.
 void copy_elements(const TensorDesc& from, std::span<const std::byte> source, const TensorDesc& to,
                    std::span<std::byte> destination, Where where = Where::current());
 

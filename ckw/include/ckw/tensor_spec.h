@@ -55,14 +55,21 @@ struct TensorSpec {
   /// What the buffer's own address is a multiple of. It is checked only if the kernel relies on it.
   int alignment = 16;
   TensorStorage storage = TensorStorage::buffer;
+  /// As in `TensorDesc`; they need `strides`. With any, no stride alone says where an element lies.
+  std::vector<InnerBlock> blocks{};
+  /// One for each axis, or none.
+  std::string letters{};
 
   [[nodiscard]] int rank() const { return static_cast<int>(dims.size()); }
+  /// The axis along which neighbours are known to be neighbours in memory, at least within a block; else -1.
+  [[nodiscard]] int contiguous_axis() const;
 
   /// Exactly this tensor: every component is a constant.
   [[nodiscard]] static TensorSpec exactly(const TensorDesc& desc);
-  /// Tensors of any size that are as contiguous and as well aligned (up to 16 bytes) as this one.
+  /// Tensors of any size with these blocks that are as contiguous, as well aligned (up to 16 bytes) and as
+  /// free of padding as this one.
   [[nodiscard]] static TensorSpec like(const TensorDesc& desc);
-  /// Every tensor of this type and rank, whatever its strides and offset.
+  /// Every tensor of this type and rank that has no blocks, whatever its strides and offset.
   [[nodiscard]] static TensorSpec any(DType dtype, int rank, Where where = Where::current());
 
   friend bool operator==(const TensorSpec&, const TensorSpec&) = default;

@@ -137,14 +137,16 @@ class Tensor {
   [[nodiscard]] TensorSpec spec() const;
   [[nodiscard]] DType dtype() const;
   [[nodiscard]] int rank() const;
+  /// The number of an axis, such as 'c' of a tensor whose spec has letters.
+  [[nodiscard]] int axis(AxisName name, Where where = Where::current()) const;
 
-  [[nodiscard]] Tile dim(int axis, Where where = Where::current()) const;
-  /// In bytes.
-  [[nodiscard]] Tile stride(int axis, Where where = Where::current()) const;
+  [[nodiscard]] Tile dim(AxisName name, Where where = Where::current()) const;
+  /// In bytes. Along a blocked axis, from one brick to the next.
+  [[nodiscard]] Tile stride(AxisName name, Where where = Where::current()) const;
   /// In bytes, from the start of the buffer to the first element.
   [[nodiscard]] Tile offset(Where where = Where::current()) const;
   /// The product of dims `first` to `last`, both included.
-  [[nodiscard]] Tile dim_product(int first, int last, Where where = Where::current()) const;
+  [[nodiscard]] Tile dim_product(AxisName first, AxisName last, Where where = Where::current()) const;
 
   [[nodiscard]] const detail::Handle& handle() const { return handle_; }
 

@@ -48,6 +48,9 @@ struct AccessOptions {
   /// Where it is false, a load gives `fill` and a store does nothing.
   std::optional<Operand> mask{};
   Operand fill = 0;
+  /// Whether a store of the last element along a blocked axis also writes zeros to the padding behind it. If
+  /// not, the author must, and reaches the padding with `Border::unchecked`.
+  bool zero_padding = true;
 };
 
 enum class Atomic : std::uint8_t { add, min, max, bit_and, bit_or, bit_xor, exchange };

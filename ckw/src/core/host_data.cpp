@@ -1,11 +1,11 @@
 #include "ckw/host_data.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 
 #include "ckw/number.h"
+#include "core/blocks.h"
 #include "core/dense.h"
 #include "core/fail.h"
 #include "core/launch.h"
@@ -22,6 +22,29 @@ std::uint64_t convert(std::uint64_t bits, DType from, DType to, Where where) {
   return value.to_bits(to);
 }
 
+/// Calls `visit(a, b)` with the bytes at which each element lies in two tensors of one shape.
+template <typename Visit>
+void for_each_pair(const TensorDesc& first, const TensorDesc& second, int axis, std::int64_t a,
+                   std::int64_t b, const Visit& visit) {
+  if (axis == first.rank()) {
+    visit(a, b);
+    return;
+  }
+  for (std::int64_t i = 0; i < first.dims()[axis]; ++i) {
+    for_each_pair(first, second, axis + 1, a + bytes_along(first, axis, i), b + bytes_along(second, axis, i),
+                  visit);
+  }
+}
+
+void zero_bricks(const TensorDesc& desc, std::span<std::byte> bytes) {
+  std::vector<std::int64_t> counts(desc.rank());
+  for (int axis = 0; axis < desc.rank(); ++axis) counts[axis] = bricks_along(desc, axis);
+  const TensorDesc bricks(desc.dtype(), counts, {desc.strides().begin(), desc.strides().end()});
+  const std::int64_t size = brick_bytes(desc.dtype(), desc.blocks());
+  for_each_pair(bricks, bricks, 0, desc.offset(), 0,
+                [&](std::int64_t byte, std::int64_t) { std::memset(&bytes[byte], 0, size); });
+}
+
 }  // namespace
 
 void copy_elements(const TensorDesc& from, std::span<const std::byte> source, const TensorDesc& to,
@@ -35,29 +58,18 @@ void copy_elements(const TensorDesc& from, std::span<const std::byte> source, co
 
   const std::size_t from_size = size_of(from.dtype());
   const std::size_t to_size = size_of(to.dtype());
-  std::int64_t from_byte = from.offset();
-  std::int64_t to_byte = to.offset();
   if (from.dtype() == to.dtype() && is_dense(from) && is_dense(to)) {
-    std::memcpy(&destination[to_byte], &source[from_byte], from.elements() * from_size);
+    std::memcpy(&destination[to.offset()], &source[from.offset()], from.elements() * from_size);
     return;
   }
 
-  std::array<std::int64_t, max_tensor_rank> index{};
-  for (std::int64_t element = 0; element < from.elements(); ++element) {
+  if (!to.blocks().empty()) zero_bricks(to, destination);
+  for_each_pair(from, to, 0, from.offset(), to.offset(), [&](std::int64_t from_byte, std::int64_t to_byte) {
     std::uint64_t bits = 0;
     std::memcpy(&bits, &source[from_byte], from_size);
     bits = convert(bits, from.dtype(), to.dtype(), where);
     std::memcpy(&destination[to_byte], &bits, to_size);
-
-    for (int axis = from.rank() - 1; axis >= 0; --axis) {
-      const bool wraps = index[axis] + 1 == from.dims()[axis];
-      const std::int64_t step = wraps ? -index[axis] : 1;
-      index[axis] += step;
-      from_byte += step * from.strides()[axis];
-      to_byte += step * to.strides()[axis];
-      if (!wraps) break;
-    }
-  }
+  });
 }
 
 }  // namespace ckw

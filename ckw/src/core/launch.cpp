@@ -88,7 +88,8 @@ class Call {
       if (tensor != nullptr || !bindings_[i].scalar.fits(spec.dtype)) {
         refuse("expected a number that {} can hold, but got {}", to_string(spec.dtype), describe(i));
       }
-    } else if (tensor == nullptr || tensor->dtype() != spec.dtype || tensor->rank() != spec.rank()) {
+    } else if (tensor == nullptr || tensor->dtype() != spec.dtype || tensor->rank() != spec.rank() ||
+               !std::ranges::equal(tensor->blocks(), spec.blocks)) {
       refuse("expected a tensor {}, but got {}", to_string(spec), describe(i));
     } else if (is_written(parameter) && may_overlap_itself(*tensor)) {
       refuse("the elements of an output must not overlap each other, but got {}", describe(i));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/blocks.h"
+
 namespace ckw {
 namespace {
 
@@ -15,11 +17,11 @@ struct Arc {
 /// Covers the tensor's addresses modulo `period`. An axis that steps by whole periods adds nothing.
 Arc fold(const Binding& binding, std::int64_t period) {
   const TensorDesc& desc = *binding.tensor;
-  std::uint64_t length = size_of(desc.dtype());
+  std::uint64_t length = brick_bytes(desc.dtype(), desc.blocks());
   std::uint64_t start = binding.address + desc.offset();
   for (int axis = 0; axis < desc.rank(); ++axis) {
     if (desc.strides()[axis] % period == 0) continue;
-    const std::int64_t reach = (desc.dims()[axis] - 1) * desc.strides()[axis];
+    const std::int64_t reach = (bricks_along(desc, axis) - 1) * desc.strides()[axis];
     length += std::abs(reach);
     start += std::min<std::int64_t>(reach, 0);
   }
@@ -42,16 +44,15 @@ bool interleave(const Binding& a, const Binding& b) {
 
 bool may_overlap_itself(const TensorDesc& desc) {
   if (desc.elements() == 0) return false;
-  const auto dims = desc.dims();
   const auto strides = desc.strides();
   // Each axis must step past all that the axes with no greater strides reach together.
   for (int axis = 0; axis < desc.rank(); ++axis) {
-    if (dims[axis] == 1) continue;
+    if (bricks_along(desc, axis) == 1) continue;
     const std::int64_t step = std::abs(strides[axis]);
-    std::int64_t reach = size_of(desc.dtype());
+    std::int64_t reach = brick_bytes(desc.dtype(), desc.blocks());
     for (int other = 0; other < desc.rank(); ++other) {
       const std::int64_t other_step = std::abs(strides[other]);
-      if (other != axis && other_step <= step) reach += (dims[other] - 1) * other_step;
+      if (other != axis && other_step <= step) reach += (bricks_along(desc, other) - 1) * other_step;
     }
     if (step < reach) return true;
   }
@@ -72,8 +73,9 @@ bool same_view(const Binding& a, const Binding& b) {
   if (a.space != b.space || a.address + first.offset() != b.address + second.offset()) return false;
   if (size_of(first.dtype()) != size_of(second.dtype())) return false;
   if (!std::ranges::equal(first.dims(), second.dims())) return false;
+  if (!std::ranges::equal(first.blocks(), second.blocks())) return false;
   for (int axis = 0; axis < first.rank(); ++axis) {
-    if (first.dims()[axis] > 1 && first.strides()[axis] != second.strides()[axis]) return false;
+    if (bricks_along(first, axis) > 1 && first.strides()[axis] != second.strides()[axis]) return false;
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// Whether tensors share bytes. The answers are cheap and err only toward "they may".
+// Whether tensors share bytes, padding included. The answers are cheap and err only toward "they may".
 #pragma once
 
 #include "ckw/host_expr.h"

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "core/blocks.h"
 #include "core/dense.h"
 #include "core/fail.h"
 
@@ -45,6 +46,11 @@ void check_dims(const TensorSpec& spec, std::string_view name, Where where) {
 TensorSpec checked_spec(TensorSpec spec, std::string_view name, Where where) {
   check_tensor_type(spec.dtype, spec.rank(), where);
   check_dims(spec, name, where);
+  check_blocks(spec.blocks, spec.rank(), where);
+  check_letters(spec.letters, spec.rank(), where);
+  if (!spec.blocks.empty() && spec.strides.empty()) {
+    fail(where, "tensor '{}': {} needs strides. Layout::spec gives the dense ones.", name, to_string(spec));
+  }
   if (!spec.strides.empty() && spec.strides.size() != spec.dims.size()) {
     fail(where, "tensor '{}': {} needs {} strides or none, not {}.", name, to_string(spec), spec.rank(),
          spec.strides.size());

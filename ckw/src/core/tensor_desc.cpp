@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
+#include "core/blocks.h"
 #include "core/dense.h"
 #include "core/fail.h"
 
@@ -69,45 +71,84 @@ TensorDesc::TensorDesc(DType dtype, const std::vector<std::int64_t>& dims, Where
 
 TensorDesc::TensorDesc(DType dtype, const std::vector<std::int64_t>& dims,
                        const std::vector<std::int64_t>& strides, std::int64_t offset, Where where)
-    : dtype_(dtype), rank_(dims.size()), offset_(offset) {
+    : TensorDesc(dtype, dims, strides, offset, {}, where) {}
+
+TensorDesc::TensorDesc(DType dtype, const std::vector<std::int64_t>& dims,
+                       const std::vector<std::int64_t>& strides, std::int64_t offset,
+                       std::span<const InnerBlock> blocks, Where where)
+    : dtype_(dtype), rank_(dims.size()), block_count_(blocks.size()), offset_(offset) {
   const Sizes sizes(dtype, dims, where);
+  check_blocks(blocks, rank(), where);
   if (strides.size() != rank_)
     sizes.refuse(fmt::format("it has {} dims but {} strides", rank_, strides.size()));
   for (const std::int64_t stride : strides) sizes.check_whole("a stride", stride);
   sizes.check_whole("an offset", offset);
   std::ranges::copy(dims, dims_.begin());
   std::ranges::copy(strides, strides_.begin());
+  std::ranges::copy(blocks, blocks_.begin());
+  // The padded dims must fit too.
+  for (int axis = 0; axis < rank(); ++axis)
+    (void)sizes.mul_add(bricks_along(*this, axis), block_size(blocks, axis));
 
   if (std::ranges::find(dims, 0) != dims.end()) {
     elements_ = 0;
     return;
   }
   first_byte_ = offset;
-  end_byte_ = sizes.mul_add(1, size_of(dtype), offset);
-  for (std::size_t axis = 0; axis < rank_; ++axis) {
+  end_byte_ = sizes.mul_add(1, brick_bytes(dtype, blocks), offset);
+  for (int axis = 0; axis < rank(); ++axis) {
     elements_ = sizes.mul_add(elements_, dims[axis]);
     std::int64_t& edge = strides[axis] < 0 ? first_byte_ : end_byte_;
-    edge = sizes.mul_add(dims[axis] - 1, strides[axis], edge);
+    edge = sizes.mul_add(bricks_along(*this, axis) - 1, strides[axis], edge);
   }
 }
 
-std::int64_t TensorDesc::offset_of(std::span<const std::int64_t> index) const {
+TensorDesc TensorDesc::fastest_first(DType dtype, const std::vector<std::int64_t>& sizes,
+                                     const std::vector<std::int64_t>& strides, std::int64_t offset,
+                                     Where where) {
+  const std::vector<std::int64_t> dims(sizes.rbegin(), sizes.rend());
+  if (strides.empty()) return TensorDesc(dtype, dims, where).with_offset(offset, where);
+  const Sizes checks(dtype, dims, where);
+  if (strides.size() + 1 != sizes.size()) {
+    checks.refuse(fmt::format("each size but the first needs a stride, but there are {}", strides.size()));
+  }
+  std::vector<std::int64_t> all(strides.rbegin(), strides.rend());
+  all.push_back(size_of(dtype));
+  return {dtype, dims, all, offset, where};
+}
+
+int TensorDesc::axis(AxisName name, Where where) const { return name.number(rank(), letters(), where); }
+
+std::int64_t TensorDesc::dim(AxisName name, Where where) const { return dims_[axis(name, where)]; }
+
+std::int64_t TensorDesc::padded_dim(AxisName name, Where where) const {
+  const int along = axis(name, where);
+  return bricks_along(*this, along) * block_size(blocks(), along);
+}
+
+std::int64_t TensorDesc::offset_of(std::span<const std::int64_t> index, Where where) const {
   const auto inside = [](std::int64_t position, std::int64_t dim) { return 0 <= position && position < dim; };
   if (!std::ranges::equal(index, dims(), inside)) {
-    fail(Where::current(), "index [{}] is outside {}", fmt::join(index, ", "), to_string(*this));
+    fail(where, "index [{}] is outside {}", fmt::join(index, ", "), to_string(*this));
   }
   std::int64_t byte = offset_;
-  for (std::size_t axis = 0; axis < rank_; ++axis) byte += index[axis] * strides_[axis];
+  for (int axis = 0; axis < rank(); ++axis) byte += bytes_along(*this, axis, index[axis]);
   return byte;
 }
 
 bool is_dense(const TensorDesc& desc) {
+  std::array<int, max_tensor_rank> order{};
+  std::iota(order.begin(), order.end(), 0);
+  return desc.blocks().empty() && is_dense_in(desc, std::span(order).first(desc.rank()));
+}
+
+bool is_dense_in(const TensorDesc& desc, std::span<const int> order) {
   if (desc.elements() == 0) return true;
-  std::int64_t expected = size_of(desc.dtype());
-  for (int axis = desc.rank() - 1; axis >= 0; --axis) {
-    const std::int64_t dim = desc.dims()[axis];
-    if (dim != 1 && desc.strides()[axis] != expected) return false;
-    if (__builtin_mul_overflow(expected, dim, &expected)) return false;
+  std::int64_t expected = brick_bytes(desc.dtype(), desc.blocks());
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    const std::int64_t bricks = bricks_along(desc, *axis);
+    if (bricks != 1 && desc.strides()[*axis] != expected) return false;
+    if (__builtin_mul_overflow(expected, bricks, &expected)) return false;
   }
   return true;
 }
@@ -118,6 +159,7 @@ TensorDesc dense_like(const TensorDesc& desc, DType dtype, Where where) {
 
 std::string to_string(const TensorDesc& desc) {
   std::string text = fmt::format("{}[{}]", to_string(desc.dtype()), fmt::join(desc.dims(), ", "));
+  text += describe_blocks(desc.blocks(), desc.letters());
   if (!is_dense(desc)) text += fmt::format(" with byte strides [{}]", fmt::join(desc.strides(), ", "));
   if (desc.offset() != 0) text += fmt::format(" at byte {}", desc.offset());
   return text;

@@ -189,7 +189,8 @@ class Builder {
   Buffer pointer(std::string_view name, Buffer base, Expr offset);
 
   // Memory. A unit-stride ramp is accessed as whole vectors, as wide as the target and the known alignment
-  // allow; other vector indices go lane by lane. Lanes whose `mask` is false touch no memory.
+  // allow, and so are such runs in a `pack`; other vector indices go lane by lane. Lanes whose `mask` is
+  // false touch no memory.
   Expr load(Buffer buffer, Expr index, Expr mask = {}, Expr fill = {});
   void store(Buffer buffer, Expr index, Expr value, Expr mask = {});
   /// The elements that one instruction of such a load or store moves.

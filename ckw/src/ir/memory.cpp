@@ -8,6 +8,7 @@
 #include "ir/builder.h"
 #include "ir/fold.h"
 #include "ir/graph.h"
+#include "ir/linear.h"
 
 namespace ckw::kir {
 namespace {
@@ -37,8 +38,23 @@ std::int64_t alignment_at(const Graph& g, const Storage& storage, int index) {
   return std::gcd(elements * size_of(storage.dtype), g.module.storage[storage.root].alignment);
 }
 
-int width_of_access(const Graph& g, int buffer, int index) {
-  if (fold::constant_stride(g, index) != 1) return 1;
+/// Whether each lane is one past the lane before.
+bool is_run(const Graph& g, int index) {
+  if (g[index].kind != Kind::pack) return fold::constant_stride(g, index) == 1;
+  if (g[index].dtype != idx) return false;
+  for (int lane = 1; lane < g[index].lanes; ++lane) {
+    if (!linear::difference(g, g.operand(index, lane), g.operand(index, 0)).within(lane, lane)) return false;
+  }
+  return true;
+}
+
+int width_of_access(Graph& g, int buffer, int index) {
+  if (!is_run(g, index)) {
+    const int half = g[index].lanes / 2;
+    if (g[index].kind != Kind::pack || half < 2) return 1;
+    const int low = width_of_access(g, buffer, fold::extract(g, index, 0, half));
+    return low == 1 ? 1 : std::min(low, width_of_access(g, buffer, fold::extract(g, index, half, half)));
+  }
   const Storage& storage = g.module.storage[buffer];
   if (g.module.target.cpu && !g.is_cuda()) return g[index].lanes;
   // A GPU keeps a thread's array in registers only if each element is named alone.

@@ -112,6 +112,7 @@ struct Access {
   int tensor = 0;
   Borders border{};
   Atomic atomic = Atomic::add;
+  bool zero_padding = true;
 };
 
 /// Pieces of text, between which go the operands named by `slots`.

@@ -1,7 +1,6 @@
 #include "lower/access_patterns.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "ir/host_value.h"
 
@@ -58,16 +57,13 @@ Id stepping_origin(const tir::Program& program, Id coordinate) {
 
 int contiguous_axis(const tir::Program& program, const tir::Op& access) {
   const TensorSpec& spec = program.tensor_of(access).parameter.spec;
-  const auto is_unit = [&](const Extent& stride) {
-    return std::abs(stride.value.value_or(0)) == size_of(spec.dtype);
-  };
+  const int innermost = spec.contiguous_axis();
   // With no unit stride in sight, the last axis that moves is the best guess.
-  const bool has_unit = std::ranges::any_of(spec.strides, is_unit);
   int guess = -1;
   for (int axis = 0; axis < spec.rank(); ++axis) {
     const int varying = varying_axis(access.type, program[access.operands[axis]].type);
     if (varying < 0) continue;
-    if (has_unit && is_unit(spec.strides[axis])) return varying;
+    if (axis == innermost) return varying;
     guess = varying;
   }
   return guess;
@@ -113,6 +109,10 @@ bool is_plain_window(const tir::Program& program, const tir::Op& access) {
            return program[coordinate].type.single() ||
                   program[tir::under_axes(program, coordinate).first].kind == Kind::index;
          });
+}
+
+bool is_strided_window(const tir::Program& program, const tir::Op& access) {
+  return program.tensor_of(access).parameter.spec.blocks.empty() && is_plain_window(program, access);
 }
 
 bool same_positions(const tir::Program& program, const tir::Op& a, const tir::Op& b) {

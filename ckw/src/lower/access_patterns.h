@@ -25,6 +25,9 @@ struct Source {
 /// Whether an access has no mask, and only scalars and spans for coordinates.
 [[nodiscard]] bool is_plain_window(const tir::Program& program, const tir::Op& access);
 
+/// Whether it is also in a tensor without blocks, so that one stride for each axis gives its addresses.
+[[nodiscard]] bool is_strided_window(const tir::Program& program, const tir::Op& access);
+
 [[nodiscard]] bool same_positions(const tir::Program& program, const tir::Op& a, const tir::Op& b);
 
 /// Whether an access reaches other elements in each iteration of its loops and, with `across_groups`, in each

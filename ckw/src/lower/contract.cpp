@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/blocks.h"
 #include "core/fail.h"
 #include "ir/host_value.h"
 #include "lower/access_patterns.h"
@@ -41,8 +42,9 @@ class SpecChecks {
     if (spec.strides.empty()) assume(kernel_, name + " is dense", leaf(HostOp::dense));
     for (int axis = 0; axis < std::ssize(spec.strides); ++axis) {
       // A stride that is never stepped along does not matter, unless others take its value.
-      const HostExpr idle = either(equals(leaf(HostOp::dim, axis), HostExpr::constant(1)),
-                                   equals(leaf(HostOp::elements), HostExpr::constant(0)));
+      const HostExpr idle =
+          either(at_most(leaf(HostOp::dim, axis), HostExpr::constant(block_size(spec.blocks, axis))),
+                 equals(leaf(HostOp::elements), HostExpr::constant(0)));
       add(fmt::format("{}.stride({})", name, axis), leaf(HostOp::stride, axis), spec.strides[axis], unit,
           spec.strides[axis].name.empty() ? &idle : nullptr);
     }
@@ -187,14 +189,15 @@ IndexWidths settle_index_widths(const tir::Program& program, Kernel& kernel) {
         std::ranges::none_of(spec.dims, [](const Extent& dim) { return dim.value.has_value(); }))
       continue;
     HostExpr last = tir::host_value(program, {.of = tir::Component::Of::offset, .tensor = tensor}) +
-                    HostExpr::constant(size_of(spec.dtype));
+                    HostExpr::constant(brick_bytes(spec.dtype, spec.blocks));
     for (int axis = 0; axis < spec.rank(); ++axis) {
       const HostExpr dim = tir::host_value(program, {.tensor = tensor, .first = axis, .last = axis});
       const HostExpr stride =
           tir::host_value(program, {.of = tir::Component::Of::stride, .tensor = tensor, .first = axis});
       settled(dim);
-      last = std::move(last) +
-             HostExpr::binary(HostOp::max, (dim - HostExpr::constant(1)) * stride, HostExpr::constant(0));
+      const HostExpr steps =
+          (dim - HostExpr::constant(1)) / HostExpr::constant(block_size(spec.blocks, axis));
+      last = std::move(last) + HostExpr::binary(HostOp::max, steps * stride, HostExpr::constant(0));
     }
     settled(last);
   }
@@ -221,7 +224,8 @@ std::string heading(const Kernel& kernel) {
     const TensorSpec& spec = parameter.spec;
     fmt::format_to(out, "\n  {}: {}[", parameter.name, to_string(spec.dtype));
     list(spec.dims);
-    text += spec.strides.empty() ? "], dense" : "], byte strides ";
+    text += "]" + describe_blocks(spec.blocks, spec.letters) +
+            (spec.strides.empty() ? ", dense" : ", byte strides ");
     list(spec.strides);
   }
   return text;

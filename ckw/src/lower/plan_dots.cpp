@@ -31,7 +31,7 @@ void stage_factor(tir::Program& program, Plan& plan, Id dot, int side, const Arr
 /// Whether a micro-kernel can read an operand where it lies, with `axis` contiguous.
 bool readable_in_place(const tir::Program& program, Id factor, int axis) {
   const Source source = source_of(program, factor);
-  return source.contiguous_axis == axis && is_plain_window(program, program[source.id]) && source.unchanged;
+  return source.contiguous_axis == axis && is_strided_window(program, program[source.id]) && source.unchanged;
 }
 
 /// The block with the most accumulators that leaves registers for a row of b and one element of a.

@@ -62,9 +62,7 @@ Location locate(Lowering& l, Id id, const Position& position) {
 
 std::string why_narrow(const Lowering& l, const tir::Op& op) {
   const TensorSpec& spec = l.program.tensor_of(op).parameter.spec;
-  const auto is_unit = [&](const Extent& stride) { return stride.value == size_of(spec.dtype); };
-  if (!spec.strides.empty() && std::ranges::none_of(spec.strides, is_unit))
-    return "no stride is known to be one element";
+  if (spec.contiguous_axis() < 0) return "no stride is known to be one element";
   if (!is_plain_window(l.program, op)) return "its positions are not known to be neighbours";
   if (l.program.target.language == Language::cuda) {
     return "its rows are not known to be aligned to 16 bytes (say so with multiple_of), or the tile's layout "
@@ -114,6 +112,8 @@ void store(Lowering& l, Id id, const Position& position, Expr value) {
                 std::max({location.index.lanes(), value.lanes(), location.mask ? location.mask.lanes() : 1}));
   report(l, id, location, location.index.lanes());
   l.b.store(location.buffer, location.index, value, location.mask);
+  const tir::Access& access = l.program[id].get<tir::Access>();
+  if (access.zero_padding) zero_padding(l, access.tensor, location.coordinates, location.mask);
 }
 
 Expr atomic(Lowering& l, Id id, const Position& position) {

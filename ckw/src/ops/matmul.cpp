@@ -5,10 +5,6 @@
 namespace ckw::ops {
 namespace {
 
-bool contiguous_along(const TensorSpec& spec, int axis) {
-  return spec.strides.empty() ? axis == spec.rank() - 1 : spec.strides[axis].value == size_of(spec.dtype);
-}
-
 Source maybe_transposed(Source source, bool transposed) {
   if (!transposed) return source;
   return [source = std::move(source)](const Position& at) { return transpose(source({at[1], at[0]})); };
@@ -58,8 +54,8 @@ void matmul(KernelWriter& w, const Tensor& a, const Tensor& b, const Sink& out, 
                               .n = dims.n.tile.as_constant(),
                               .k = dims.k.tile.as_constant(),
                               .dtype = size_of(a.dtype()) >= size_of(b.dtype()) ? a.dtype() : b.dtype(),
-                              .a_along_k = contiguous_along(a.spec(), a_depth),
-                              .b_along_k = contiguous_along(b.spec(), b_depth),
+                              .a_along_k = a.spec().contiguous_axis() == a_depth,
+                              .b_along_k = b.spec().contiguous_axis() == b_depth,
                               .dot = options.dot};
   matmul(w, dims, options.tiling ? *options.tiling : matmul_tiling(w.target(), problem),
          maybe_transposed(from(w, a, where), options.transpose_a),

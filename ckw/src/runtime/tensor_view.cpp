@@ -22,8 +22,7 @@ TensorDesc host_side(const TensorView& view, DType type, std::int64_t bytes, Whe
 /// A host copy of the bytes that a view spans.
 struct Staging {
   explicit Staging(const TensorDesc& view)
-      : desc(view.dtype(), {view.dims().begin(), view.dims().end()},
-             {view.strides().begin(), view.strides().end()}, view.offset() - view.first_byte()),
+      : desc(view.with_offset(view.offset() - view.first_byte())),
         bytes(view.end_byte() - view.first_byte()) {}
 
   TensorDesc desc;

@@ -119,11 +119,13 @@ class AccessCall {
     const bool observable = kind != Kind::load || parameter().kind != Parameter::Kind::input;
     const bool own_ways = call_.recorder().diverged() || call_.program().options.scope == Scope::thread;
     if (observable && own_ways && type_.single()) type_.scope = Scope::thread;
-    const Id id =
-        call_.add({.kind = kind,
-                   .type = type_,
-                   .operands = std::move(operands_),
-                   .attribute = tir::Access{.tensor = tensor_, .border = options.border, .atomic = atomic}});
+    const Id id = call_.add({.kind = kind,
+                             .type = type_,
+                             .operands = std::move(operands_),
+                             .attribute = tir::Access{.tensor = tensor_,
+                                                      .border = options.border,
+                                                      .atomic = atomic,
+                                                      .zero_padding = options.zero_padding}});
     if (observable && call_.type(id).scope == Scope::group) call_.need_whole_group();
     return call_.tile(id);
   }

@@ -129,17 +129,21 @@ TensorSpec Tensor::spec() const { return spec_of(*this); }
 DType Tensor::dtype() const { return spec_of(*this).dtype; }
 int Tensor::rank() const { return spec_of(*this).rank(); }
 
-Tile Tensor::dim(int axis, Where where) const {
-  Call call("dim", handle_, where);
-  axis = call.axis(axis, rank());
-  return component(
-      call, {.of = tir::Component::Of::dim_product, .tensor = handle_.id, .first = axis, .last = axis});
+int Tensor::axis(AxisName name, Where where) const {
+  return name.number(rank(), spec_of(*this).letters, where);
 }
 
-Tile Tensor::stride(int axis, Where where) const {
-  Call call("stride", handle_, where);
+Tile Tensor::dim(AxisName name, Where where) const {
+  Call call("dim", handle_, where);
+  const int along = axis(name, where);
   return component(
-      call, {.of = tir::Component::Of::stride, .tensor = handle_.id, .first = call.axis(axis, rank())});
+      call, {.of = tir::Component::Of::dim_product, .tensor = handle_.id, .first = along, .last = along});
+}
+
+Tile Tensor::stride(AxisName name, Where where) const {
+  Call call("stride", handle_, where);
+  return component(call,
+                   {.of = tir::Component::Of::stride, .tensor = handle_.id, .first = axis(name, where)});
 }
 
 Tile Tensor::offset(Where where) const {
@@ -147,13 +151,13 @@ Tile Tensor::offset(Where where) const {
   return component(call, {.of = tir::Component::Of::offset, .tensor = handle_.id});
 }
 
-Tile Tensor::dim_product(int first, int last, Where where) const {
+Tile Tensor::dim_product(AxisName first, AxisName last, Where where) const {
   Call call("dim_product", handle_, where);
-  first = call.axis(first, rank());
-  last = call.axis(last, rank());
-  if (first > last) call.fail("the first axis, {}, comes after the last, {}.", first, last);
-  return component(
-      call, {.of = tir::Component::Of::dim_product, .tensor = handle_.id, .first = first, .last = last});
+  const int from = axis(first, where);
+  const int to = axis(last, where);
+  if (from > to) call.fail("the first axis, {}, comes after the last, {}.", from, to);
+  return component(call,
+                   {.of = tir::Component::Of::dim_product, .tensor = handle_.id, .first = from, .last = to});
 }
 
 }  // namespace ckw

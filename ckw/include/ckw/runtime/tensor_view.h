@@ -12,11 +12,31 @@
 
 namespace ckw {
 
-/// Transfers take the elements in row-major order, whatever the view's strides, and convert them as
+/// Transfers take the elements in row-major order, whatever the view's layout, and convert them as
 /// `copy_elements` does: a `std::vector<float>` can fill an f16 tensor.
 struct TensorView {
   Buffer buffer;
   TensorDesc desc;
+
+  // Views of the same buffer, as `TensorDesc` defines them.
+  [[nodiscard]] TensorView slice(AxisName axis, std::int64_t begin, std::int64_t end, std::int64_t step = 1,
+                                 Where where = Where::current()) const {
+    return {buffer, desc.slice(axis, begin, end, step, where)};
+  }
+  [[nodiscard]] TensorView permute(const std::vector<AxisName>& order, Where where = Where::current()) const {
+    return {buffer, desc.permute(order, where)};
+  }
+  [[nodiscard]] TensorView reshape(const std::vector<std::int64_t>& dims,
+                                   Where where = Where::current()) const {
+    return {buffer, desc.reshape(dims, where)};
+  }
+  [[nodiscard]] TensorView flip(AxisName axis, Where where = Where::current()) const {
+    return {buffer, desc.flip(axis, where)};
+  }
+  [[nodiscard]] TensorView broadcast(const std::vector<std::int64_t>& dims,
+                                     Where where = Where::current()) const {
+    return {buffer, desc.broadcast(dims, where)};
+  }
 
   template <std::ranges::contiguous_range Values>
   void upload(const Values& values, Where where = Where::current()) const {
