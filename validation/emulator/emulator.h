@@ -5,7 +5,7 @@
 
 extern "C" {
 
-enum CkwEmulatorAccess {
+enum CkwEmulatorAccess : unsigned char {
   ckw_emulator_load,  // An ordinary C++ load.
   ckw_emulator_store,
   ckw_emulator_atomic,

@@ -112,10 +112,12 @@ constexpr Entry entry(int max_threads = 1024, int = 0) {
 
 }  // namespace ckw_emu
 
-extern const ckw_emu::Index threadIdx __asm__("ckw_emu_thread");
-extern const ckw_emu::Index blockIdx __asm__("ckw_emu_block");
-extern const ckw_emu::Index blockDim __asm__("ckw_emu_threads");
-extern const ckw_emu::Index gridDim __asm__("ckw_emu_blocks");
+// Mirrored by Indices in src/block.h.
+extern "C" const ckw_emu::Index ckw_emu_indices[4];
+#define threadIdx ckw_emu_indices[0]
+#define blockIdx ckw_emu_indices[1]
+#define blockDim ckw_emu_indices[2]
+#define gridDim ckw_emu_indices[3]
 
 extern "C" int printf(const char* format, ...);
 void __syncthreads() __asm__("ckw_emu_sync_block");

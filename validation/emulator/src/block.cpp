@@ -3,15 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-// threadIdx.x, blockIdx.x, blockDim.x and gridDim.x.
-extern "C" {
-// NOLINTBEGIN(*-avoid-non-const-global-variables)
-uint32_t ckw_emu_thread;
-uint32_t ckw_emu_block;
-uint32_t ckw_emu_threads;
-uint32_t ckw_emu_blocks;
-// NOLINTEND(*-avoid-non-const-global-variables)
-}
+emu::Indices ckw_emu_indices;
 
 namespace emu {
 namespace {
@@ -33,7 +25,7 @@ struct LentStack {
 
 }  // namespace
 
-Thread* running = nullptr;  // NOLINT(*-avoid-non-const-global-variables)
+Thread* running = nullptr;
 
 Block::Block(Launch& state, uint32_t index)
     : launch(state),
@@ -54,13 +46,11 @@ Block::Block(Launch& state, uint32_t index)
 
 void Block::run() {
   launch.shared.reset();
-  ckw_emu_block = index_;
-  ckw_emu_threads = launch.request.threads;
-  ckw_emu_blocks = launch.request.blocks;
+  ckw_emu_indices = {.block = index_, .threads = launch.request.threads, .blocks = launch.request.blocks};
   try {
     while (Thread* thread = take_runnable()) {
       running = thread;
-      ckw_emu_thread = thread->id;
+      ckw_emu_indices.thread = thread->id;
       if (!thread->fiber) start(*thread);
       thread->fiber = std::move(thread->fiber).resume();
       if (fault_) throw Fault(*fault_);
@@ -143,11 +133,13 @@ void Block::set_runnable(const Thread& thread, bool runnable) {
 }
 
 Thread* Block::take_runnable() {
-  const auto word = std::ranges::find_if(runnable_, [](uint64_t bits) { return bits != 0; });
-  if (word == runnable_.end()) return nullptr;
-  const size_t rank = (word - runnable_.begin()) * 64 + std::countr_zero(*word);
-  *word &= *word - 1;
-  return &threads_[launch.orders[order_].threads[rank]];
+  for (size_t i = 0; i < runnable_.size(); ++i) {
+    if (runnable_[i] == 0) continue;
+    const size_t rank = i * 64 + std::countr_zero(runnable_[i]);
+    runnable_[i] &= runnable_[i] - 1;
+    return &threads_[launch.orders[order_].threads[rank]];
+  }
+  return nullptr;
 }
 
 void Block::suspend(Thread& thread, const char* waiting_for) {

@@ -86,7 +86,7 @@ class Block {
     Stamp first;
   };
 
-  [[nodiscard]] Team whole(const Thread& thread, int size) const;
+  [[nodiscard]] Team whole(const Thread& thread, int count) const;
   bool arrive(Thread& thread, Team team, const char* what);
   void set_runnable(const Thread& thread, bool runnable);
   Thread* take_runnable();
@@ -107,6 +107,16 @@ class Block {
 };
 
 // The thread that is running. The kernel's calls into the emulator carry no context.
-extern Thread* running;  // NOLINT(*-avoid-non-const-global-variables)
+extern Thread* running;
+
+// threadIdx.x, blockIdx.x, blockDim.x and gridDim.x, as shim.h reads them.
+struct Indices {
+  uint32_t thread = 0;
+  uint32_t block = 0;
+  uint32_t threads = 0;
+  uint32_t blocks = 0;
+};
 
 }  // namespace emu
+
+extern "C" emu::Indices ckw_emu_indices;

@@ -88,12 +88,12 @@ std::vector<std::string> compile_command() {
 
 std::string own_library() {
   Dl_info info{};
-  dladdr(&host_compiler, &info);
+  dladdr(reinterpret_cast<const void*>(&own_library), &info);
   return info.dli_fname;
 }
 
 fs::path cache_folder() {
-  const char* chosen = std::getenv("CKW_EMULATOR_CACHE");  // NOLINT(concurrency-mt-unsafe)
+  const char* chosen = std::getenv("CKW_EMULATOR_CACHE");
   return fs::absolute(chosen != nullptr ? chosen : default_cache);
 }
 

@@ -36,11 +36,10 @@ CUctx_st& primary_context(Driver& driver, CUdevice ordinal) {
 }
 
 CUctx_st& checked(Driver& driver, CUcontext context) {
-  const auto found =
-      std::ranges::find_if(driver.contexts, [&](const CUctx_st& own) { return &own == context; });
-  if (found == driver.contexts.end() || found->retained == 0)
-    fail(CUDA_ERROR_INVALID_CONTEXT, "the context is not alive");
-  return *found;
+  for (CUctx_st& own : driver.contexts) {
+    if (&own == context && own.retained != 0) return own;
+  }
+  fail(CUDA_ERROR_INVALID_CONTEXT, "the context is not alive");
 }
 
 int attribute_of(const Device& device, CUdevice_attribute attribute) {

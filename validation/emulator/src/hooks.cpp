@@ -41,9 +41,15 @@ void access_shared(Thread& thread, uint64_t address, uint32_t bytes, CkwEmulator
   launch.banks.add(thread.id, thread.site, kind, static_cast<uint32_t>(address), bytes);
 }
 
+// A table of the kernel's, or threadIdx and its kin.
+bool is_constant(const Launch& launch, uint64_t address, uint32_t bytes) {
+  return launch.request.function.module->extent().holds(address, bytes) ||
+         Range{address_of(&ckw_emu_indices), sizeof(Indices)}.holds(address, bytes);
+}
+
 void access_device(const void* frame, uint64_t address, uint32_t bytes, CkwEmulatorAccess kind) {
   Launch& launch = running->block->launch;
-  if (kind == ckw_emulator_load && launch.request.function.module->extent().holds(address, bytes)) return;
+  if (kind == ckw_emulator_load && is_constant(launch, address, bytes)) return;
   if (!Range{address_of(ckw_shared.data()), ckw_shared.size()}.holds(address, 1)) {
     if (address % bytes == 0 && launch.global.holds(address, bytes)) {
       ++launch.statistics.global_accesses[kind][bytes];
@@ -93,8 +99,8 @@ void copy_register(void* to, const void* from, int bits) {
 }
 
 void execute(Thread& thread, const Program& program, va_list arguments) {
-  std::array<uint64_t, Program::max_slots> slots;    // NOLINT(*-member-init): set as far as it is used.
-  std::array<uint64_t, Program::max_slots> outputs;  // NOLINT(*-member-init)
+  std::array<uint64_t, Program::max_slots> slots;  // Set as far as it is used.
+  std::array<uint64_t, Program::max_slots> outputs;
   std::ranges::copy(program.initial, slots.begin());
   size_t output_count = 0;
   for (size_t i = 0; i < program.constraints.size(); ++i) {
@@ -120,9 +126,9 @@ void execute(Thread& thread, const Program& program, va_list arguments) {
 }  // namespace
 }  // namespace emu
 
-using namespace emu;  // NOLINT(google-build-using-namespace): what follows has C linkage.
+using namespace emu;  // What follows has C linkage.
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming): the linker's names.
+// NOLINTBEGIN(readability-identifier-naming): the linker's names.
 extern "C" {
 
 void ckw_emu_asm(int statement, ...) {
@@ -145,7 +151,7 @@ void ckw_emu_atomic(void* address, size_t bytes) {
 uint64_t ckw_emu_shuffle(uint32_t mask, uint64_t value, int lane) {
   Thread& thread = enter(__builtin_frame_address(0));
   ++thread.block->launch.shuffles;
-  enum { given, source, received };
+  enum : uint8_t { given, source, received };
   std::array<uint64_t, 3> slots = {value, static_cast<uint64_t>(lane), ~uint64_t{0}};
   thread.slots = slots.data();
   const Team team = thread.block->lanes_of(thread, mask);
@@ -218,4 +224,4 @@ CKW_EMU_ACCESS_HOOKS(4)
 CKW_EMU_ACCESS_HOOKS(8)
 CKW_EMU_ACCESS_HOOKS(16)
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)

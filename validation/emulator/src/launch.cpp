@@ -19,7 +19,7 @@ constexpr size_t guard_bytes = 64 << 10;
 Order make_order(std::string_view name, uint32_t threads) {
   Order order{std::vector<uint16_t>(threads), std::vector<uint16_t>(threads)};
   std::iota(order.threads.begin(), order.threads.end(), 0);
-  std::minstd_rand random(threads);  // NOLINT(cert-msc*): runs must repeat.
+  std::minstd_rand random(threads);  // Runs must repeat.
   if (name == "reverse") {
     std::ranges::reverse(order.threads);
   } else if (name == "random") {
@@ -36,7 +36,7 @@ Order make_order(std::string_view name, uint32_t threads) {
 }
 
 std::vector<Order> make_orders(uint32_t threads) {
-  const char* chosen = std::getenv("CKW_EMULATOR_ORDER");  // NOLINT(concurrency-mt-unsafe)
+  const char* chosen = std::getenv("CKW_EMULATOR_ORDER");
   if (chosen != nullptr) return {make_order(chosen, threads)};
   return {make_order("random", threads), make_order("forward", threads), make_order("reverse", threads),
           make_order("warps", threads)};
@@ -97,7 +97,7 @@ void launch(const LaunchRequest& request, GlobalMemory& global, const Stacks& st
                Sites(module),
                make_orders(request.threads)};
   for (uint32_t index = 0; index < request.blocks; ++index) Block(state, index).run();
-  std::fflush(stdout);  // NOLINT(cert-err33-c): a kernel's printf has no way to fail.
+  std::fflush(stdout);
 }
 
 }  // namespace emu

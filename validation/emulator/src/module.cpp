@@ -68,7 +68,7 @@ Module::Module(const char* image, const Device& device) : device_(device), libra
   statements_ = std::move(host.statements);
   path_ = compile(host.text);
   library_.reset(dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!library_) fail(CUDA_ERROR_INVALID_IMAGE, "{}", dlerror());  // NOLINT(concurrency-mt-unsafe)
+  if (!library_) fail(CUDA_ERROR_INVALID_IMAGE, "{}", dlerror());
   extent_ = extent_of(library_.get());
 }
 

@@ -42,7 +42,10 @@ Action decode_bar(Instruction& in) {
   const std::optional<Slot> count = waits && in.peek() == nullptr ? std::optional<Slot>() : in.input(32);
   return [=](Thread& thread) {
     Block& block = *thread.block;
-    if (!count && thread.u32(id) == 0) return block.sync_block(thread);
+    if (!count && thread.u32(id) == 0) {
+      block.sync_block(thread);
+      return;
+    }
     const uint32_t everyone = (block.size() + warp_size - 1) / warp_size * warp_size;
     block.meet(thread, block.lanes_of(thread, ~0U), "a named barrier", [&](std::span<Thread> warp) {
       arrive_at_barrier(block, warp, thread.u32(id), count ? thread.u32(*count) : everyone, waits);

@@ -11,7 +11,7 @@ int bank_conflicts(std::span<const uint32_t> addresses, uint32_t bytes) {
   const size_t lanes = banks * 4 / std::max(bytes, 4U);
   int conflicts = 0;
   for (size_t first = 0; first < addresses.size(); first += lanes) {
-    std::array<std::array<uint32_t, warp_size>, banks> words;  // NOLINT(*-member-init): `depth` bounds reads.
+    std::array<std::array<uint32_t, warp_size>, banks> words;  // `depth` bounds reads.
     std::array<int, banks> depth{};
     int passes = 1;
     for (const uint32_t address : addresses.subspan(first, lanes)) {

@@ -116,7 +116,9 @@ TEST(Fault, MissingFence) {
   expect_fault(wgmma_gemm(64, {{"fence_proxy();  // Staged.", "if (t == 0) fence_proxy();"}}).job,
                "^unfenced: TMA read");
   expect_fault(wgmma_gemm(64, {{"wgmma.fence.sync.aligned;", ""}}).job, "^unfenced: no wgmma.fence");
-  expect_fault(wgmma_gemm(64, {{"for (int byte = 0;", "for (int byte = sums[3] = 0;"}}).job,
+  expect_fault(wgmma_gemm(64, {{"#pragma unroll\n      for (int byte = 0;",
+                                "float* sum = sums; for (int byte = *sum = 0;"}})
+                   .job,
                "^unfenced: no wgmma.fence");
   // The reader may fence instead, once the barrier has put it after the writes.
   const Probe late =

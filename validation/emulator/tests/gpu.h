@@ -14,8 +14,10 @@
 
 // Calls a function of a loaded library. The second macro lets cuda.h add the version to the name.
 #define CKW_CALL(library, function, ...) CKW_CALL_EXPANDED(library, function, __VA_ARGS__)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define CKW_CALL_EXPANDED(library, function, ...) \
   reinterpret_cast<decltype(function)*>(dlsym(library, #function))(__VA_ARGS__)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace probes {
 
