@@ -1,11 +1,12 @@
 // Memory-bound kernels, on inputs too large for the caches. Bytes read and bytes written both count.
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <barrier>
 #include <cmath>
 #include <cstring>
 #include <memory>
 #include <numeric>
+#include <stdexcept>
 #include <thread>
 
 #include "bench/common.h"
@@ -35,19 +36,52 @@ Contender opencl_copy(const Device& device, const Floats& values) {
           [=] { check_close(to.download<float>(), [&](std::int64_t i) { return (*values)[i]; }, 0); }};
 }
 
-Contender threaded_copy(const Floats& values, std::size_t threads) {
-  const auto to = std::make_shared<std::vector<float>>(values->size(), NAN);
-  const auto copy_part = [=](std::size_t part) {
-    const std::size_t begin = to->size() * part / threads;
-    const std::size_t end = to->size() * (part + 1) / threads;
-    std::memcpy(&(*to)[begin], &(*values)[begin], (end - begin) * sizeof(float));
-  };
-  const auto run = [=] {
-    std::vector<std::jthread> others;
-    for (std::size_t part = 1; part < threads; ++part) others.emplace_back(copy_part, part);
-    copy_part(0);
-  };
-  return {"copy", run, [=] { check_close(*to, [&](std::int64_t i) { return (*values)[i]; }, 0); }};
+/// A pinned thread on each core, which copies its share whenever `run` is called.
+class CopyTeam {
+ public:
+  CopyTeam(Floats from, int cores)
+      : from_(std::move(from)), to_(from_->size(), NAN), meeting_(cores + 1), threads_(cores) {
+    for (int core = 0; core < cores; ++core)
+      threads_[core] = std::jthread(&CopyTeam::work, this, core, cores);
+  }
+  ~CopyTeam() {
+    finished_ = true;
+    meeting_.arrive_and_wait();
+  }
+  CopyTeam(const CopyTeam&) = delete;
+  CopyTeam& operator=(const CopyTeam&) = delete;
+
+  void run() {
+    meeting_.arrive_and_wait();
+    meeting_.arrive_and_wait();
+  }
+
+  void check() const {
+    if (to_ != *from_) throw std::runtime_error("the copy differs");
+  }
+
+ private:
+  void work(std::size_t core, std::size_t cores) {
+    const cpu_set_t own = only_core(core);
+    sched_setaffinity(0, sizeof(own), &own);
+    const std::size_t begin = to_.size() * core / cores;
+    const std::size_t end = to_.size() * (core + 1) / cores;
+    for (meeting_.arrive_and_wait(); !finished_; meeting_.arrive_and_wait()) {
+      std::memcpy(&to_[begin], &(*from_)[begin], (end - begin) * sizeof(float));
+      meeting_.arrive_and_wait();
+    }
+  }
+
+  Floats from_;
+  std::vector<float> to_;
+  bool finished_ = false;
+  std::barrier<> meeting_;
+  std::vector<std::jthread> threads_;
+};
+
+Contender threaded_copy(const Floats& values, int cores) {
+  const auto team = std::make_shared<CopyTeam>(values, cores);
+  return {"copy", [=] { team->run(); }, [=] { team->check(); }};
 }
 
 Contest against_copy(const Device& device, Kernel kernel, const std::vector<TensorView>& tensors,

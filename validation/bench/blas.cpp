@@ -60,18 +60,23 @@ Tuning present_tuning(cl_device_id device) {
   return tuning;
 }
 
-void check_openblas_is_fair(const Device& device) {
+void set_up_openblas(const Device& device) {
   const int cores = device.target().compute_units;
   openblas_set_num_threads(cores);
   if (openblas_get_num_threads() != cores) throw std::runtime_error("OpenBLAS does not use all the cores");
+  // Its last thread is the caller's, which moves to the core that is left.
+  for (int worker = 0; worker + 1 < cores; ++worker) {
+    cpu_set_t core = only_core(worker);
+    openblas_setaffinity(worker, sizeof(core), &core);
+  }
 #ifdef __x86_64__
   // On a CPU that it does not know, OpenBLAS falls back to SSE kernels.
   constexpr auto with_avx2 =
       std::to_array<std::string_view>({"Haswell", "Zen", "SkylakeX", "Cooperlake", "SapphireRapids"});
-  const std::string_view core = openblas_get_corename();
-  if (__builtin_cpu_supports("avx2") && std::ranges::find(with_avx2, core) == with_avx2.end()) {
-    throw std::runtime_error(
-        fmt::format("OpenBLAS runs its {} kernels on a CPU with AVX2; set OPENBLAS_CORETYPE=Haswell", core));
+  const std::string_view kernels = openblas_get_corename();
+  if (__builtin_cpu_supports("avx2") && std::ranges::find(with_avx2, kernels) == with_avx2.end()) {
+    throw std::runtime_error(fmt::format(
+        "OpenBLAS runs its {} kernels on a CPU with AVX2; set OPENBLAS_CORETYPE=Haswell", kernels));
   }
 #endif
 }
@@ -152,7 +157,7 @@ Contender clblast_contender(const Device& device, const SharedFactors& factors, 
 }
 
 Contender openblas_contender(const Device& device, const SharedFactors& factors) {
-  check_openblas_is_fair(device);
+  set_up_openblas(device);
   const Gemm gemm = factors->gemm;
   const auto y = std::make_shared<std::vector<float>>(gemm.m * gemm.n, NAN);
   const auto order = [](bool transposed) { return transposed ? CblasTrans : CblasNoTrans; };

@@ -11,7 +11,7 @@
 namespace ckw::bench {
 
 std::vector<float> random_floats(std::int64_t count, unsigned seed) {
-  std::minstd_rand random(seed);
+  std::mt19937 random(seed);
   std::uniform_real_distribution<float> distribution(-1, 1);
   std::vector<float> values(count);
   for (float& value : values) value = distribution(random);
@@ -35,6 +35,13 @@ void check_close(std::span<const float> actual, const Reference& expected, doubl
   check(std::ssize(actual) - 1);
   std::minstd_rand random;
   for (int sample = 0; sample < 2000; ++sample) check(static_cast<std::int64_t>(random() % actual.size()));
+}
+
+cpu_set_t only_core(std::size_t core) {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  CPU_SET(core, &cores);
+  return cores;
 }
 
 void check_status(int status, const char* call) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <CL/cl.h>
+#include <sched.h>
 
 #include <cstdint>
 #include <functional>
@@ -24,6 +25,10 @@ using Reference = std::function<double(std::int64_t)>;
 /// Throws if one of the first, the last and a few thousand scattered elements is off by more than
 /// `tolerance`, or if any element at all is NaN.
 void check_close(std::span<const float> actual, const Reference& expected, double tolerance);
+
+/// Every contender's workers are pinned, one to a core. Left alone, Linux often wakes two on one core and
+/// keeps them there for longer than a run lasts.
+[[nodiscard]] cpu_set_t only_core(std::size_t core);
 
 /// Throws unless an OpenCL or CLBlast status is 0.
 void check_status(int status, const char* call);

@@ -2,6 +2,7 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <exception>
 
 #include "bench/groups.h"
@@ -69,6 +70,7 @@ class Session {
 };
 
 bool run_benchmarks(const std::string& pattern) {
+  setenv("POCL_AFFINITY", "1", 0);  // See only_core.
   // The peers run on the CPU, so a GPU would not be a fair place for ckw.
   // Unpinned, PoCL's threads often wake on one core, which halves the speed of every short OpenCL job.
   setenv("POCL_AFFINITY", "1", 0);  // NOLINT(concurrency-mt-unsafe): no other thread exists yet.
