@@ -207,7 +207,8 @@ void Builder::for_(std::string_view name, Expr begin, Expr end, Expr step, int u
   Node node = make_node(Kind::for_, begin.type());
   node.facts = counter_facts(g[begin.id], g[end.id], g[step.id]);
   if (node.facts.modulus == 0 || (begin.dtype() == idx && (begin + step >= end).is(1))) {
-    return if_(entered, [&] { body(begin); });
+    if_(entered, [&] { body(begin); });
+    return;
   }
   node.value = unroll;
   node.name = g.module.keep(name.empty() ? "i" : name);

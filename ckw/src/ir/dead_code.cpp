@@ -59,12 +59,12 @@ class Marker {
     switch (node.kind) {
       case Kind::load:
       case Kind::atomic:
-      case Kind::address: return read(node.ref);
+      case Kind::address: read(node.ref); break;
       case Kind::store:
-      case Kind::prefetch: return use(node.ref);
-      case Kind::while_: return mark(static_cast<int>(node.value));
-      case Kind::call_function: return mark(m_.functions[node.ref].result);
-      default: return;
+      case Kind::prefetch: use(node.ref); break;
+      case Kind::while_: mark(static_cast<int>(node.value)); break;
+      case Kind::call_function: mark(m_.functions[node.ref].result); break;
+      default: break;
     }
   }
 

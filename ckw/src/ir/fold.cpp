@@ -64,6 +64,15 @@ bool is_low_mask(std::int64_t value) {
   return value >= 0 && std::has_single_bit(static_cast<std::uint64_t>(value) + 1);
 }
 
+int with_mask(Graph& g, int a, int mask, std::int64_t value) {
+  if (value == 0) return mask;
+  if (value == wrap_to(g[a].dtype, -1)) return a;
+  if (!is_low_mask(value) || g[a].facts.min < 0) return unchanged;
+  if (g[a].facts.max <= value) return a;
+  return g[a].dtype == idx && value < 1 << 30 ? op(g, Opcode::rem, {a, g.constant(idx, value + 1)})
+                                              : unchanged;
+}
+
 /// Of an integer or boolean `a` and the literal `b`.
 int with_literal(Graph& g, Opcode opcode, int a, int b, std::int64_t value) {
   const Type type = g[a].type();
@@ -83,11 +92,7 @@ int with_literal(Graph& g, Opcode opcode, int a, int b, std::int64_t value) {
       if (index_bits && facts.min >= 0)
         return op(g, Opcode::div, {a, g.constant(idx, std::int64_t{1} << value)});
       return value == 0 ? a : unchanged;
-    case Opcode::bit_and:
-      if (value == 0) return b;
-      if (all_ones || (is_low_mask(value) && facts.within(0, value))) return a;
-      if (type.dtype != idx || facts.min < 0 || !is_low_mask(value) || value >= 1 << 30) return unchanged;
-      return op(g, Opcode::rem, {a, g.constant(idx, value + 1)});
+    case Opcode::bit_and: return with_mask(g, a, b, value);
     case Opcode::bit_or:
       if (all_ones) return b;
       return value == 0 ? a : unchanged;
@@ -253,7 +258,10 @@ void check_operands(const Graph& g, Opcode opcode, Ids operands) {
     fail(ErrorKind::internal, Where::current(), "internal error, please report it: {} of {} and {}",
          info.name, to_string(g[id].dtype), to_string(dtype));
   }
-  if (opcode == Opcode::select) return ensure(g[operands[0]].dtype == boolean, "select needs a boolean");
+  if (opcode == Opcode::select) {
+    ensure(g[operands[0]].dtype == boolean, "select needs a boolean");
+    return;
+  }
   const bool missing =
       opcode == Opcode::floor_div || opcode == Opcode::floor_mod || opcode == Opcode::ceil_div ||
       opcode == Opcode::sign || dtype == f16 || dtype == bf16 ||

@@ -185,9 +185,13 @@ void store_whole(Graph& g, const Access& access) {
 
 void store_parts(Graph& g, const Access& access, int width) {
   if (is_uniform(g, access.mask.id) && !access.mask.is(1)) {
-    return access.index.builder->if_(access.mask, [&] { store_parts(g, access.unmasked(), width); });
+    access.index.builder->if_(access.mask, [&] { store_parts(g, access.unmasked(), width); });
+    return;
   }
-  if (access.index.lanes() == width) return store_whole(g, access);
+  if (access.index.lanes() == width) {
+    store_whole(g, access);
+    return;
+  }
   for (int first = 0; first < access.index.lanes(); first += width)
     store_parts(g, access.part(first, width), width);
 }
@@ -228,12 +232,16 @@ Expr Builder::read(Variable variable) {
 void Builder::assign(Variable variable, Expr value) {
   Storage& storage = graph_->module.storage[variable.id];
   const auto lanes = static_cast<int>(storage.size);
-  if (!storage.is_variable) return store({variable.id}, ramp(index(0), index(1), lanes), value);
+  if (!storage.is_variable) {
+    store({variable.id}, ramp(index(0), index(1), lanes), value);
+    return;
+  }
   ensure(value.dtype() == storage.dtype, "a variable is assigned another type");
   // Nothing can have seen the first value, so the declaration moves here.
   if (!storage.touched && !storage.escapes &&
       (*graph_)[storage.declaration].block == graph_->current_block()) {
-    return declare(*graph_, variable.id, {splat(value, lanes).id});
+    declare(*graph_, variable.id, {splat(value, lanes).id});
+    return;
   }
   storage.touched = true;
   Node node = make_node(Kind::store, {storage.dtype, lanes});

@@ -4,6 +4,7 @@
 // first use, in the innermost block that has all its uses; it is not moved into a loop that it was made
 // outside. A load is printed at its use if nothing on the way there could change what it reads.
 #include <algorithm>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -83,12 +84,12 @@ class Placer {
 
   void link_stores() {
     std::vector<int> next(m_.storage.size(), -1);
-    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
-      const Node& node = m_.nodes[*id];
+    for (const int id : std::views::reverse(order_)) {
+      const Node& node = m_.nodes[id];
       if (node.kind != Kind::load && node.kind != Kind::store) continue;
       int& following = next[m_.storage[node.ref].root];
-      places_[*id].next_store = following;
-      if (node.kind == Kind::store) following = *id;
+      places_[id].next_store = following;
+      if (node.kind == Kind::store) following = id;
     }
   }
 

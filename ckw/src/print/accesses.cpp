@@ -118,7 +118,7 @@ Binding ModulePrinter::atomic(const Node& node) {
     if (!is_float(node.dtype) && kind >= kir::Atomic::min && kind <= kir::Atomic::bit_xor)
       extended_long_atomics_ = true;
   }
-  if (is_float(node.dtype) && !(cuda_ && kind == kir::Atomic::add)) {
+  if (is_float(node.dtype) && (!cuda_ || kind != kir::Atomic::add)) {
     use_float_atomic(node);
   } else {
     out_ << dialect_.atomic(kind, node.dtype);

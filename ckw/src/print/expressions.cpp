@@ -67,15 +67,22 @@ void ModulePrinter::arguments(const Node& node, int first) {
 }
 
 void ModulePrinter::negated(const Node& condition) {
-  if (!condition.named && condition.is(Opcode::bit_not)) return expression(operand(condition, 0));
+  if (!condition.named && condition.is(Opcode::bit_not)) {
+    expression(operand(condition, 0));
+    return;
+  }
   out_ << '!';
   expression(condition, Binding::unary);
 }
 
 void ModulePrinter::beside(const Node& node, const Node& other, DType mask_type, Binding needed) {
-  if (node.lanes == 1) return expression(node, needed);
+  if (node.lanes == 1) {
+    expression(node, needed);
+    return;
+  }
   if (node.kind == Kind::splat && !node.named && other.kind != Kind::splat && size_of(node.dtype) >= 4) {
-    return expression(operand(node, 0), needed);
+    expression(operand(node, 0), needed);
+    return;
   }
   argument(node, mask_type, needed);
 }

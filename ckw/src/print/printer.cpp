@@ -178,8 +178,10 @@ void ModulePrinter::branch(const Node& node) {
       expression(operand(*test, 0));
     }
     const Node& only = m_.nodes[then];
-    if (test == &node && otherwise < 0 && only.next < 0 && only.kind == Kind::return_)
-      return out_.end_line(") return;");
+    if (test == &node && otherwise < 0 && only.next < 0 && only.kind == Kind::return_) {
+      out_.end_line(") return;");
+      return;
+    }
     out_.end_line(") {");
     statements(then);
     out_.begin_line();
@@ -267,12 +269,12 @@ void ModulePrinter::raw_code(const Node& node) {
 
 void ModulePrinter::statement(const Node& node) {
   switch (node.kind) {
-    case Kind::if_: return branch(node);
-    case Kind::for_: return counted_loop(node);
-    case Kind::while_: return open_loop(node);
-    case Kind::comment: return out_.comment(m_.text(node.name));
-    case Kind::print: return print_line(node);
-    case Kind::raw: return raw_code(node);
+    case Kind::if_: branch(node); return;
+    case Kind::for_: counted_loop(node); return;
+    case Kind::while_: open_loop(node); return;
+    case Kind::comment: out_.comment(m_.text(node.name)); return;
+    case Kind::print: print_line(node); return;
+    case Kind::raw: raw_code(node); return;
     default: break;
   }
   out_.begin_line();
