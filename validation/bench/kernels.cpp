@@ -49,7 +49,7 @@ Kernel softmax(const Target& target, std::int64_t rows, std::int64_t columns) {
   KernelWriter w("softmax", target);
   const Tensor x = w.input("x", matrix(rows, columns));
   const Tensor y = w.output("y", matrix(rows, columns));
-  ops::softmax(w, {x.dim(0), x.dim(1)}, ops::from(w, x), ops::into(w, y));
+  ops::softmax(w, x, ops::from(w, x), ops::into(w, y));
   return w.finish();
 }
 
@@ -57,7 +57,7 @@ Kernel row_sum(const Target& target, std::int64_t rows, std::int64_t columns) {
   KernelWriter w("row_sum", target);
   const Tensor x = w.input("x", matrix(rows, columns));
   const Tensor y = w.output("y", matrix(rows, 1));
-  ops::row_sum(w, {x.dim(0), x.dim(1)}, ops::from(w, x), ops::into(w, y));
+  ops::reduce(w, ops::Reduction::sum, x, {1}, ops::from(w, x), ops::into(w, y));
   return w.finish();
 }
 

@@ -4,4 +4,6 @@
 #include "ckw/ops/activations.h"
 #include "ckw/ops/attention.h"
 #include "ckw/ops/matmul.h"
+#include "ckw/ops/movement.h"
 #include "ckw/ops/rows.h"
+#include "ckw/ops/support.h"

@@ -1,0 +1,221 @@
+#include "ops/sweep.h"
+
+#include <algorithm>
+#include <limits>
+#include <span>
+
+#include "core/fail.h"
+
+namespace ckw::ops {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Takes `axes` out of a position, and gives the axes of the tile that they made, ascending.
+std::vector<int> remove_axes(Position& at, const std::vector<int>& axes) {
+  std::vector<int> made;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    if (tile_axes(at, *axis + 1) > tile_axes(at, *axis)) made.insert(made.begin(), tile_axes(at, *axis));
+    at.erase(at.begin() + *axis);
+  }
+  return made;
+}
+
+}  // namespace
+
+const Fold sum_fold{"total", reduce_sum, operator+, [](DType) { return Number(0); }};
+const Fold product_fold{"product", reduce_prod, operator*, [](DType) { return Number(1); }};
+const Fold max_fold{"peak", reduce_max, max,
+                    [](DType type) { return is_float(type) ? -infinity : lowest(type); }};
+const Fold min_fold{"least", reduce_min, min,
+                    [](DType type) { return is_float(type) ? infinity : highest(type); }};
+
+Sweep::Sweep(KernelWriter& w, const Domain& domain, const std::vector<int>& reduced, bool square)
+    : w_(w), result_(domain.dims.size(), Operand(0, domain.where)) {
+  std::vector<std::optional<std::int64_t>> known;
+  for (const Operand& dim : domain.dims) known.push_back(dims_.emplace_back(w.index(dim)).as_constant());
+  origins_.assign(dims_.size(), w.index(0));
+  sizes_ = block_sizes(w.target(), known, domain.order, reduced, square);
+  for (const int axis : domain.order) {
+    const int size = sizes_[axis];
+    if (size > 0) spanned_.push_back(axis);
+    if (std::ranges::count(reduced, axis) > 0) {
+      reduced_.push_back(axis);
+      if (size > 0) result_[axis] = {w.span(0, 1), domain.where};
+    } else if (size > 0) {
+      const Span span = w.grid(domain.dims[axis], size);
+      origins_[axis] = span.origin();
+      result_[axis] = {span, domain.where};
+    } else if (known[axis] != 1) {
+      origins_[axis] = w.grid_index(domain.dims[axis]);
+      result_[axis] = {origins_[axis], domain.where};
+    }
+  }
+  for (const int axis : spanned_) {
+    permutation_.push_back(
+        static_cast<int>(std::ranges::count_if(spanned_, [&](int other) { return other < axis; })));
+  }
+}
+
+void Sweep::specialise(const Body& body) {
+  Tile fits = w_.constant(boolean, true);
+  for (const int axis : reduced_)
+    fits = fits && (sizes_[axis] > 0 ? dims_[axis] <= sizes_[axis] : dims_[axis] == 1);
+  const auto in_one_block = [&] {
+    block_ = result_;
+    for (const int axis : reduced_) {
+      if (sizes_[axis] > 0) block_[axis] = w_.span(0, sizes_[axis], dims_[axis]);
+    }
+    whole_ = true;
+    body();
+    whole_ = false;
+  };
+  const std::optional<std::int64_t> known = fits.as_constant();
+  if (!known) {
+    w_.if_(fits, in_one_block).else_(body);
+  } else if (*known == 1) {
+    in_one_block();
+  } else {
+    body();
+  }
+}
+
+void Sweep::walk(const std::function<void(const Position&)>& body) const {
+  if (whole_) {
+    body(block_);
+    return;
+  }
+  Position at = result_;
+  walk_from(0, at, body);
+}
+
+void Sweep::walk_from(std::size_t depth, Position& at,
+                      const std::function<void(const Position&)>& body) const {
+  if (depth == reduced_.size()) {
+    body(at);
+    return;
+  }
+  const int axis = reduced_[depth];
+  const auto step = [&](const Operand& entry) {
+    at[axis] = entry;
+    walk_from(depth + 1, at, body);
+  };
+  if (sizes_[axis] > 0) {
+    w_.loop(dims_[axis], sizes_[axis], [&](const Span& span) { step(span); });
+  } else {
+    w_.for_(0, dims_[axis], [&](const Tile& position) { step(position); });
+  }
+}
+
+Operands Sweep::shape_of(const Position& at) const {
+  Operands shape;
+  for (const int axis : spanned_) shape.push_back(at[axis]);
+  return shape;
+}
+
+Tile Sweep::fold(const Fold& fold, Tile block) const {
+  for (auto axis = reduced_.rbegin(); axis != reduced_.rend(); ++axis) {
+    if (sizes_[*axis] > 0) block = fold.reduce(block, tile_axis(*axis));
+  }
+  return block;
+}
+
+Tile Sweep::fold(const Fold& fold, const Source& values) const {
+  if (whole_) return this->fold(fold, values(block_));
+  const DType type = fold.reduce(with_rank(values(result_), 1), 0).dtype();
+  // A GPU's threads would have to meet for each block, so each keeps its own partial results until the end.
+  const bool at_the_end = !w_.target().cpu;
+  Position partial = result_;
+  for (const int axis : reduced_) {
+    if (at_the_end && sizes_[axis] > 0) partial[axis] = sizes_[axis];
+  }
+  const Var running = w_.var(fold.name, type, shape_of(partial), fold.identity(type));
+  walk([&](const Position& at) {
+    running.set(fold.combine(running, at_the_end ? values(at) : this->fold(fold, values(at))));
+  });
+  return at_the_end ? this->fold(fold, running.get()) : running.get();
+}
+
+Var Sweep::state(std::string_view name, DType type, const Operand& initial) const {
+  return w_.var(name, type, shape_of(result_), initial);
+}
+
+Source Sweep::kept(const Source& source) const {
+  if (!whole_) return source;
+  return [values = source(block_)](const Position&) { return values; };
+}
+
+Source Sweep::reading(const Source& source) const {
+  return [this, source](const Position& at) {
+    Tile values = permute(with_rank(source(at), permutation_.size()), permutation_);
+    Shape wanted;
+    for (const Operand& span : shape_of(at)) wanted.push_back(span.tile.shape()[0]);
+    return values.shape() == wanted ? values : broadcast(values, shape_of(at));
+  };
+}
+
+Sink Sweep::writing(const Sink& sink) const {
+  std::vector<int> inverse(permutation_.size());
+  for (int axis = 0; axis < std::ssize(inverse); ++axis) inverse[permutation_[axis]] = axis;
+  return [inverse, sink](const Position& at, const Tile& values) {
+    sink(at, permute(with_rank(values, inverse.size()), inverse));
+  };
+}
+
+Tile Sweep::coordinates(const Position& at, int axis) const {
+  return permute(with_rank(coordinate(w_, at, axis), permutation_.size()), permutation_);
+}
+
+Tile Sweep::count() const {
+  Tile product = w_.index(1);
+  for (const int axis : reduced_) product = product * dims_[axis];
+  return product;
+}
+
+int Sweep::tile_axis(int axis) const {
+  return static_cast<int>(std::ranges::find(spanned_, axis) - spanned_.begin());
+}
+
+Source without_axes(Source source, std::vector<int> axes) {
+  return [source = std::move(source), axes = std::move(axes)](Position at) {
+    const std::vector<int> made = remove_axes(at, axes);
+    Tile values = with_rank(source(at), tile_axes(at, static_cast<int>(at.size())));
+    for (const int axis : made) values = expand(values, axis);
+    return values;
+  };
+}
+
+Sink without_axes(Sink sink, std::vector<int> axes) {
+  return [sink = std::move(sink), axes = std::move(axes)](Position at, Tile values) {
+    const std::vector<int> made = remove_axes(at, axes);
+    for (auto axis = made.rbegin(); axis != made.rend(); ++axis) values = squeeze(values, *axis);
+    sink(at, values);
+  };
+}
+
+Tile with_rank(Tile tile, std::size_t rank) {
+  while (static_cast<std::size_t>(tile.rank()) < rank) tile = expand(tile, 0);
+  return tile;
+}
+
+int tile_axes(const Position& at, int end) {
+  int count = 0;
+  for (const Operand& entry : std::span(at).first(end)) count += entry.literal ? 0 : entry.tile.rank();
+  return count;
+}
+
+std::vector<int> distinct_axes(const Domain& domain, std::vector<int> axes, std::string_view operation) {
+  for (int& axis : axes) axis = domain.axis(axis, operation);
+  std::ranges::sort(axes);
+  if (const auto twice = std::ranges::adjacent_find(axes); twice != axes.end()) {
+    fail(domain.where, "{}: axis {} is named twice.", operation, *twice);
+  }
+  return axes;
+}
+
+DType float_type(DType type, std::string_view operation, Where where) {
+  if (!is_float(type)) fail(where, "{}: it takes floats, not {}.", operation, to_string(type));
+  return compute_type(type);
+}
+
+}  // namespace ckw::ops
