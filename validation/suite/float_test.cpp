@@ -14,7 +14,6 @@ namespace {
 using Floats = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Floats, every_device(), device_name);
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 double floored_remainder(double a, double b) {
@@ -53,17 +52,17 @@ const std::vector<Operation> binary_operations{
     {"floor_div", floor_div, floored_quotient, {.ulps = 2.5, .signed_zeros = true}},
     {"min", min, [](double a, double b) { return nan_or(a, b, std::fmin(a, b)); }, either_zero},
     {"max", max, [](double a, double b) { return nan_or(a, b, std::fmax(a, b)); }, either_zero},
-    {"relu", [](auto a, auto) { return max(a, 0); }, [](double a, double) { return a < 0 ? 0 : a; },
+    {"relu", [](auto& a, auto&) { return max(a, 0); }, [](double a, double) { return a < 0 ? 0 : a; },
      either_zero},
-    {"min(1, x)", [](auto a, auto) { return min(1, a); }, [](double a, double) { return a > 1 ? 1 : a; }},
-    {"max(x, NaN)", [](auto a, auto) { return max(a, not_a_number); },
+    {"min(1, x)", [](auto& a, auto&) { return min(1, a); }, [](double a, double) { return a > 1 ? 1 : a; }},
+    {"max(x, NaN)", [](auto& a, auto&) { return max(a, not_a_number); },
      [](double, double) { return not_a_number; }},
-    {"clamp", [](auto a, auto b) { return clamp(a, b, 2); },
+    {"clamp", [](auto& a, auto& b) { return clamp(a, b, 2); },
      [](double a, double b) { return nan_or(a, b, std::fmin(std::fmax(a, b), 2)); }, either_zero},
     {"fmin", fmin, [](double a, double b) { return std::fmin(a, b); }, either_zero},
     {"fmax", fmax, [](double a, double b) { return std::fmax(a, b); }, either_zero},
     {"copysign", copysign, [](double a, double b) { return std::copysign(a, b); }},
-    {"fma", [](auto a, auto b) { return fma(a, b, -1); },
+    {"fma", [](auto& a, auto& b) { return fma(a, b, -1); },
      [](double a, double b) { return std::fma(a, b, -1); }},
     {"==", std::equal_to{}, std::equal_to{}},
     {"!=", std::not_equal_to{}, std::not_equal_to{}},
@@ -71,14 +70,14 @@ const std::vector<Operation> binary_operations{
     {"<=", std::less_equal{}, std::less_equal{}},
     {">", std::greater{}, std::greater{}},
     {">=", std::greater_equal{}, std::greater_equal{}},
-    {"not <", [](auto a, auto b) { return !(a < b); }, [](double a, double b) { return !(a < b); }},
-    {"select", [](auto a, auto b) { return select(a, b, a); },
+    {"not <", [](auto& a, auto& b) { return !(a < b); }, [](double a, double b) { return !(a < b); }},
+    {"select", [](auto& a, auto& b) { return select(a, b, a); },
      [](double a, double b) { return a != 0 ? b : a; }},
     // A simplifier must leave these alone.
-    {"x + 0", [](auto a, auto) { return a + 0.0; }, [](double a, double) { return a + 0.0; }},
-    {"x * 0", [](auto a, auto) { return a * 0.0; }, [](double a, double) { return a * 0.0; }},
-    {"0 - x", [](auto a, auto) { return 0.0 - a; }, [](double a, double) { return a == 0 ? 0 : -a; }},
-    {"x - x", [](auto a, auto) { return a - Operand(a); },
+    {"x + 0", [](auto& a, auto&) { return a + 0.0; }, [](double a, double) { return a + 0.0; }},
+    {"x * 0", [](auto& a, auto&) { return a * 0.0; }, [](double a, double) { return a * 0.0; }},
+    {"0 - x", [](auto& a, auto&) { return 0.0 - a; }, [](double a, double) { return a == 0 ? 0 : -a; }},
+    {"x - x", [](auto& a, auto&) { return a - Operand(a); },
      [](double a, double) { return std::isfinite(a) ? 0 : not_a_number; }},
 };
 

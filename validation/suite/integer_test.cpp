@@ -43,9 +43,9 @@ const std::vector<Operation> guarded_operations{
     {"floor_div", floor_div, [](Exact a, Exact b, int) { return floored(a, b); }},
     {"floor_mod", floor_mod, [](Exact a, Exact b, int) { return b == 0 ? 0 : a - (b * floored(a, b)); }},
     {"ceil_div", ceil_div, [](Exact a, Exact b, int) { return -floored(-a, b); }},
-    {">>", [](auto a, auto b) { return a >> b; },
+    {">>", [](auto& a, auto& b) { return a >> b; },
      [](Exact a, Exact b, int w) { return a >> (b < 0 || b > w ? w : b); }},
-    {"<<", [](auto a, auto b) { return a << b; },
+    {"<<", [](auto& a, auto& b) { return a << b; },
      [](Exact a, Exact b, int w) { return b < 0 || b >= w ? 0 : product(a, Exact{1} << b); }},
 };
 
@@ -63,22 +63,22 @@ const std::vector<Operation> logical_operations{
     {">", std::greater{}, [](Exact a, Exact b, int) -> Exact { return a > b; }},
     {">=", std::greater_equal{}, [](Exact a, Exact b, int) -> Exact { return a >= b; }},
     {"&&", std::logical_and{}, [](Exact a, Exact b, int) -> Exact { return a != 0 && b != 0; }},
-    {"|| !", [](auto a, auto b) { return a || !b; },
+    {"|| !", [](auto& a, auto& b) { return a || !b; },
      [](Exact a, Exact b, int) -> Exact { return a != 0 || b == 0; }},
-    {"select", [](auto a, auto b) { return select(a, b, a); },
+    {"select", [](auto& a, auto& b) { return select(a, b, a); },
      [](Exact a, Exact b, int) { return a != 0 ? b : a; }},
 };
 
 const std::vector<Operation> other_operations{
     {"mul_hi", mul_hi, [](Exact a, Exact b, int w) { return product(a, b) >> w; }},
-    {"negate", [](auto a, auto) { return -a; }, [](Exact a, Exact, int) { return -a; }},
-    {"~", [](auto a, auto) { return ~a; }, [](Exact a, Exact, int) { return ~a; }},
-    {"abs", [](auto a, auto) { return abs(a); }, [](Exact a, Exact, int) { return a < 0 ? -a : a; }},
-    {"sign", [](auto a, auto) { return sign(a); },
+    {"negate", [](auto& a, auto&) { return -a; }, [](Exact a, Exact, int) { return -a; }},
+    {"~", [](auto& a, auto&) { return ~a; }, [](Exact a, Exact, int) { return ~a; }},
+    {"abs", [](auto& a, auto&) { return abs(a); }, [](Exact a, Exact, int) { return a < 0 ? -a : a; }},
+    {"sign", [](auto& a, auto&) { return sign(a); },
      [](Exact a, Exact, int) -> Exact { return (a > 0) - (a < 0); }},
-    {"popcount", [](auto a, auto) { return popcount(a); },
+    {"popcount", [](auto& a, auto&) { return popcount(a); },
      [](Exact a, Exact, int w) -> Exact { return std::popcount(low_bits(a, w)); }},
-    {"clz", [](auto a, auto) { return clz(a); },
+    {"clz", [](auto& a, auto&) { return clz(a); },
      [](Exact a, Exact, int w) -> Exact { return std::countl_zero(low_bits(a, w)) - (64 - w); }},
 };
 
