@@ -23,6 +23,19 @@ std::vector<int> all_axes(int rank) {
   return order;
 }
 
+/// How many elements of a slice exist, if `bound` of the `length` along its axis do.
+Id slice_bound(Call& call, Id bound, int length, Id first, int size) {
+  const Id zero = call.constant(idx, 0);
+  const Id all = call.constant(idx, size);
+  const Id left = call.map(Opcode::max, {call.map(Opcode::sub, {bound, first}), zero});
+  const Id count = call.map(Opcode::min, {left, all});
+  if (tir::constant_value(call.program(), first)) return count;
+  // Outside the tile an edge element repeats, whether it exists or not.
+  const Id has_last = call.map(Opcode::eq, {bound, call.constant(idx, length)});
+  const Id has_first = call.map(Opcode::gt, {bound, zero});
+  return call.map(Opcode::select, {has_last, all, call.map(Opcode::select, {has_first, count, zero})});
+}
+
 Id sliced(Call& call, Id value, int axis, const Operand& start, int size) {
   tir::Type result = call.type(value);
   const Id first = call.position(start, "start");
@@ -32,11 +45,9 @@ Id sliced(Call& call, Id value, int axis, const Operand& start, int size) {
               call.describe(value));
   }
   if (result.shape[axis] == 1) return value;
+  if (Id& bound = result.bounds[axis]; bound != none)
+    bound = slice_bound(call, bound, result.shape[axis], first, size);
   result.shape[axis] = size;
-  if (Id& bound = result.bounds[axis]; bound != none) {
-    const Id left = call.map(Opcode::max, {call.map(Opcode::sub, {bound, first}), call.constant(idx, 0)});
-    bound = call.map(Opcode::min, {left, call.constant(idx, size)});
-  }
   return call.add({.kind = Kind::slice, .type = result, .operands = {value, first}, .attribute = axis});
 }
 
