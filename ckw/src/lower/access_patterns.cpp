@@ -1,6 +1,7 @@
 #include "lower/access_patterns.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/host_value.h"
 
@@ -51,6 +52,12 @@ Id stepping_origin(const tir::Program& program, Id coordinate) {
     step = tir::constant_value(program, program[program.parent(origin)].operands[2]).value_or(1);
   }
   return op.type.elements() <= step ? origin : none;
+}
+
+bool reorders_axes(const tir::Program& program, const tir::Op& op) {
+  if (op.kind != Kind::axes) return false;
+  const PerAxis<int> axes = tir::operand_axes(program, op, 0);
+  return !std::ranges::is_sorted(axes | std::views::filter([](int axis) { return axis >= 0; }));
 }
 
 }  // namespace
@@ -147,7 +154,7 @@ bool is_elementwise(const tir::Program& program) {
     const Kind kind = program[id].kind;
     const bool moves =
         kind == Kind::slice || (kind >= Kind::reduce && kind <= Kind::shuffle) || kind == Kind::stage;
-    elementwise = elementwise && !moves && kind != Kind::raw;
+    elementwise = elementwise && !moves && kind != Kind::raw && !reorders_axes(program, program[id]);
   });
   return elementwise;
 }

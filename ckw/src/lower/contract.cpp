@@ -88,19 +88,28 @@ class SpecChecks {
   std::vector<Named> named_;
 };
 
+bool has_copies(const tir::Program& program, const Plan& plan, Id nest) {
+  return program[nest].type.scope == Scope::group &&
+         unused_threads(plan[nest].layout, plan.threads) != std::vector<Digit>();
+}
+
 /// Lets an output lie on an input if each element is read once, by the thread that then writes it.
 void find_aliases(const tir::Program& program, const Plan& plan, Kernel& kernel) {
   if (!is_elementwise(program)) return;
   std::vector<std::vector<Id>> accesses(program.declarations.size());
+  int writers = 0;
   program.walk([&](Id id) {
-    if (const auto* access = std::get_if<tir::Access>(&program[id].attribute))
-      accesses[access->tensor].push_back(id);
+    const auto* access = std::get_if<tir::Access>(&program[id].attribute);
+    if (access == nullptr) return;
+    accesses[access->tensor].push_back(id);
+    writers += static_cast<int>(program[id].kind != Kind::load);
   });
   const auto position = [&](Id access) { return program.tensor_of(program[access]).position; };
   for (const std::vector<Id>& writes : accesses) {
     if (writes.size() != 1 || program[writes[0]].kind != Kind::store || position(writes[0]) < 0) continue;
     const Id store = writes[0];
-    if (!visits_once(program, store, true)) continue;
+    // A thread that holds a copy of an element might read it for another output after its owner's write.
+    if (!visits_once(program, store, true) || (writers > 1 && has_copies(program, plan, store))) continue;
     const auto comes_first = [&](Id load) {
       const bool kept = plan[load].home != Home::lazy;
       const bool same_thread =
