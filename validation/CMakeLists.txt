@@ -21,13 +21,14 @@ target_compile_definitions(ckw_test_support PUBLIC CKW_HAS_OPENCL=$<BOOL:${CKW_O
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(ckw_unit ${unit_sources})
 target_include_directories(ckw_unit PRIVATE "${PROJECT_SOURCE_DIR}/ckw/src" .)
+target_compile_definitions(ckw_unit PRIVATE CKW_GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 target_link_libraries(ckw_unit PRIVATE ckw::ckw fmt::fmt GTest::gmock GTest::gtest_main)
 
 # Tests that run on every device.
 file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.cpp)
 add_executable(ckw_suite ${suite_sources})
 target_include_directories(ckw_suite PRIVATE "${PROJECT_SOURCE_DIR}/ckw/src")
-target_link_libraries(ckw_suite PRIVATE ckw_test_support)
+target_link_libraries(ckw_suite PRIVATE ckw_test_support GTest::gmock)
 if(CKW_OPENCL)
   find_package(OpenCL REQUIRED)
   target_link_libraries(ckw_suite PRIVATE OpenCL::OpenCL)
