@@ -135,7 +135,10 @@ void Probe::check(const Sizes& sizes, Where where) {
   if (!program_) {
     Kernel finished = finish(where);
     BuildOptions build = options_.build;
-    build.wide = build.wide || (tries_wide_form(OnDevice::GetParam()) && !finished.wide_source.empty());
+    if (tries_wide_form(OnDevice::GetParam()) && !finished.wide_source.empty()) {
+      // Its indices take twice the registers, and only tensors past 2 GiB pay for that.
+      build.wide = build.allow_spills = true;
+    }
     program_ = test_.build(std::move(finished), build, where);
   }
   sizes_ = options_.fixed;
