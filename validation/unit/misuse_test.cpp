@@ -47,7 +47,7 @@ TEST(Misuse, Shapes) {
   expect_error([](Scene& s) { s.w.full(f32, {s.x.dim(0)}, 0); }, "full: axis 0 of the shape must be a constant or a span");
   expect_error([](Scene& s) { s.w.var("v", s.row).set(s.tile); }, "set: f32[8, 64] does not broadcast to f32[64]");
   expect_error([](Scene& s) { s.w.if_(s.row > 0, [] {}); }, "if_: the condition must be a scalar, but is bool[64]");
-  expect_error([](Scene& s) { (void)s.x.dim(-3); }, "dim: there is no axis -3");
+  expect_error([](Scene& s) { (void)s.x.dim(-3); }, "there is no axis -3: the rank is 2");
   expect_error([](Scene& s) { ops::matmul(s.w, s.x, s.w.input("b", {f32, {63, 4}}), {}); }, "require: it must hold that the inner sizes");
 }
 
