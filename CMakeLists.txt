@@ -30,6 +30,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 warns falsely inside std::string's operator+ (GCC bug 105329).
   add_compile_options(-Wno-restrict)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 19)
+  # Clang 19 warns of what libstdc++ 12 itself calls inside std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 
 find_package(fmt REQUIRED)
 if(CKW_CUDA)
