@@ -48,6 +48,9 @@ message(STATUS "ckw back ends: OpenCL ${CKW_OPENCL}, CUDA ${CKW_HAS_CUDA}")
 
 add_subdirectory(ckw)
 
+if(CKW_TESTS OR CKW_BENCH)
+  add_subdirectory(validation/peers)
+endif()
 if(CKW_TESTS)
   enable_testing()
   add_subdirectory(validation)

@@ -7,11 +7,13 @@ target_include_directories(ckw PUBLIC include PRIVATE src)
 target_link_libraries(ckw PRIVATE fmt::fmt)
 
 find_package(Threads REQUIRED)
+find_path(CKW_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.cpp)
 list(FILTER runtime_sources EXCLUDE REGEX "/no_[a-z]+\\.cpp$")
 add_library(ckw_runtime ${runtime_sources})
 add_library(ckw::runtime ALIAS ckw_runtime)
 target_include_directories(ckw_runtime PRIVATE src)
+target_include_directories(ckw_runtime SYSTEM PRIVATE "${CKW_DLPACK_INCLUDE_DIR}")
 target_link_libraries(ckw_runtime PUBLIC ckw PRIVATE fmt::fmt Threads::Threads)
 
 if(CKW_OPENCL)

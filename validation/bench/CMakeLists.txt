@@ -10,4 +10,4 @@ target_include_directories(ckw_bench PRIVATE ..)
 target_include_directories(ckw_bench SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_compile_definitions(ckw_bench PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_link_libraries(ckw_bench PRIVATE ckw::runtime fmt::fmt benchmark::benchmark clblast ${OpenBLAS_LIBRARIES}
-                                        OpenCL::OpenCL Threads::Threads)
+                                        OpenCL::OpenCL Threads::Threads ckw_onednn)

@@ -13,6 +13,8 @@ namespace ckw::bench {
 [[nodiscard]] Group attention_group();
 /// Memory-bound kernels beside a copy that moves as many bytes.
 [[nodiscard]] Group bandwidth_group();
+/// Reorders between layouts beside oneDNN's.
+[[nodiscard]] Group reorder_group();
 /// From the writer's calls to source text.
 [[nodiscard]] Group generation_group();
 /// A launch beside the raw OpenCL calls.

@@ -79,8 +79,8 @@ bool run_benchmarks(const std::string& pattern) {
   benchmark::AddCustomContext("driver", device.info().driver);
   fmt::print("{}, {} cores; {}\n", device.info().name, device.target().compute_units, device.info().driver);
 
-  const std::vector<Group> groups{matmul_group(),    epilogue_group(),   attention_group(),
-                                  bandwidth_group(), generation_group(), launch_group()};
+  const std::vector<Group> groups{matmul_group(),  epilogue_group(),   attention_group(), bandwidth_group(),
+                                  reorder_group(), generation_group(), launch_group()};
   Session session(device);
   for (const Group& group : groups) {
     for (const Case& item : group.cases) session.add(group, item);

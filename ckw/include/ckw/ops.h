@@ -5,5 +5,6 @@
 #include "ckw/ops/attention.h"
 #include "ckw/ops/matmul.h"
 #include "ckw/ops/movement.h"
+#include "ckw/ops/reorder.h"
 #include "ckw/ops/rows.h"
 #include "ckw/ops/support.h"

@@ -4,6 +4,8 @@
 #include "ckw/runtime/buffer.h"
 #include "ckw/runtime/cubin.h"
 #include "ckw/runtime/device.h"
+#include "ckw/runtime/dlpack.h"
+#include "ckw/runtime/host_tensor.h"
 #include "ckw/runtime/native.h"
 #include "ckw/runtime/program.h"
 #include "ckw/runtime/tensor_batch.h"

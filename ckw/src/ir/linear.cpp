@@ -84,6 +84,25 @@ class Sum {
   std::size_t size_ = 0;
 };
 
+/// The positive constant that an operation of this kind divides by, or 0.
+std::int64_t divisor_of(const Graph& g, int id, Opcode opcode) {
+  return g[id].is(opcode) ? std::max<std::int64_t>(g.integer(g.operand(id, 1)).value_or(0), 0) : 0;
+}
+
+/// Replaces one `x / c * c` by `x`, where `x` is a multiple of `c`.
+bool cancel(const Graph& g, Sum& sum) {
+  for (const Multiple term : sum.terms()) {
+    const std::int64_t divisor = divisor_of(g, term.atom, Opcode::div);
+    if (divisor == 0 || term.factor % divisor != 0) continue;
+    const int whole = g.operand(term.atom, 0);
+    if (!g[whole].facts.multiple_of(divisor)) continue;
+    sum.add_atom(term.atom, times(term.factor, -1));
+    sum.add(whole, term.factor / divisor);
+    return true;
+  }
+  return false;
+}
+
 /// Replaces one `x / c * c + x % c` by `x`.
 bool rejoin(Graph& g, Sum& sum) {
   for (const Multiple low : sum.terms()) {
@@ -110,7 +129,7 @@ int scaled_atom(Graph& g, int atom, std::int64_t factor) {
 }
 
 int build(Graph& g, Sum& sum) {
-  while (sum.has_room() && rejoin(g, sum)) {
+  while (sum.has_room() && (rejoin(g, sum) || cancel(g, sum))) {
   }
   const std::span<Multiple> terms = sum.terms();
   if (terms.empty()) return g.constant(idx, sum.constant);
@@ -170,11 +189,6 @@ std::int64_t take_small_part(Sum& sum, std::int64_t divisor) {
   const std::int64_t small = rest.min >= 0 ? constant % unit : 0;
   sum.constant = constant - small;
   return small;
-}
-
-/// The positive constant that an operation of this kind divides by, or 0.
-std::int64_t divisor_of(const Graph& g, int id, Opcode opcode) {
-  return g[id].is(opcode) ? std::max<std::int64_t>(g.integer(g.operand(id, 1)).value_or(0), 0) : 0;
 }
 
 int plain_quotient(Graph& g, int a, std::int64_t divisor) {
@@ -267,6 +281,15 @@ int divide(Graph& g, int a, std::int64_t divisor) {
   if (g[a].facts.min < 0 || parts.low.facts().min < 0) return plain_quotient(g, a, divisor);
 
   take_small_part(parts.low, divisor);
+  // `remainder` drops these terms too, and the two must agree for `rejoin` to pair them.
+  for (const Multiple term : parts.low.terms()) {
+    Sum rest = parts.low;
+    rest.add_atom(term.atom, times(term.factor, -1));
+    if (!sum.facts_of(term).multiple_of(divisor) || rest.facts().min < 0) continue;
+    parts.high.add(plain_quotient(g, scaled_atom(g, term.atom, term.factor), divisor), 1);
+    parts.high.add(divide(g, build(g, rest), divisor), 1);
+    return build(g, parts.high);
+  }
   if (const std::int64_t unit = carry_free_unit(g, parts.low, divisor); unit > 1) {
     Split digits = split(g, parts.low, unit);
     parts.high.add(divide(g, build(g, digits.high), divisor / unit), 1);

@@ -1,12 +1,14 @@
 // What OpenCL and CUDA each implement. The layer above checks the caller's input before it calls any of this.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -20,6 +22,8 @@ class Backend;
 /// A range of device memory.
 struct Memory {
   std::shared_ptr<Backend> device;
+  /// Holds memory that is someone else's. It is released after `allocation`.
+  std::shared_ptr<void> owner{};
   /// Releases the allocation when the last range of it is gone. In OpenCL it points to this range's cl_mem.
   /// It comes after `device`, so that it is released first.
   std::shared_ptr<void> allocation;
@@ -27,7 +31,13 @@ struct Memory {
   /// As in `Binding`.
   std::uint64_t address = 0;
   const void* space = nullptr;
+  /// Set for a `HostTensor`'s memory: whether the host has it.
+  std::shared_ptr<std::atomic<bool>> locked{};
 };
+
+/// Holds `owner` until the memory and its slices are gone and the device has finished with them.
+void keep_until_idle(Memory& memory, std::shared_ptr<void> owner);
+void check_unlocked(const Memory& memory, std::string_view name, Where where);
 
 /// A launch that has passed its checks and has at least one group.
 struct Launch {
@@ -59,12 +69,20 @@ class Backend : public std::enable_shared_from_this<Backend> {
                      Where where) = 0;
   virtual void read(const Memory& memory, std::int64_t offset, std::span<std::byte> bytes, Where where) = 0;
 
+  /// Lets kernels address host memory, which is not empty. The host may then touch it only between `map`,
+  /// which waits for the queue, and `unmap`.
+  virtual Memory share(std::span<std::byte> host, Where where) = 0;
+  virtual void map(const Memory& shared, Where where) = 0;
+  virtual void unmap(const Memory& shared, std::byte* host, Where where) = 0;
+
   /// The kernel and this back end outlive the module.
   virtual std::unique_ptr<Module> build(const Kernel& kernel, bool wide, Where where) = 0;
   virtual void finish(Where where) = 0;
   virtual double time(const std::function<void()>& work, Where where) = 0;
 
   DeviceInfo info;
+  /// The device's number in its API, or 0 for an adopted OpenCL queue.
+  int ordinal = 0;
 };
 
 /// A device that can be opened.

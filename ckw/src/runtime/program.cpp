@@ -41,6 +41,7 @@ struct Program::State {
            name);
     }
     check_in_buffer(name, argument.tensor->desc, memory.bytes, where);
+    backend::check_unlocked(memory, name, where);
     bindings[parameter] = {
         .tensor = &argument.tensor->desc, .address = memory.address, .space = memory.space};
     memories[parameter] = &memory;

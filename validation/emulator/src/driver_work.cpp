@@ -71,6 +71,25 @@ CUresult cuMemFree(CUdeviceptr address) {
   return guarded([&](Driver& driver) { driver.context().memory.free(address); });
 }
 
+CUresult cuMemHostRegister(void* host, size_t bytes, unsigned flags) {
+  return guarded([&](Driver& driver) {
+    emu::require(flags == CU_MEMHOSTREGISTER_DEVICEMAP, "only CU_MEMHOSTREGISTER_DEVICEMAP is emulated");
+    driver.context().memory.register_host({emu::address_of(host), bytes});
+  });
+}
+
+CUresult cuMemHostUnregister(void* host) {
+  return guarded([&](Driver& driver) { driver.context().memory.unregister_host(emu::address_of(host)); });
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned flags) {
+  return guarded([&](Driver& driver) {
+    emu::require(flags == 0 && driver.context().memory.is_registered(emu::address_of(host), 1),
+                 "the memory must be registered, and the flags 0");
+    out(address) = emu::address_of(host);
+  });
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
   return guarded([&](Driver& driver) {
     std::copy_n(static_cast<const std::byte*>(from), bytes, emu::copied_range(driver, to, bytes, stream));

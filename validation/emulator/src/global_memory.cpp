@@ -47,6 +47,26 @@ void GlobalMemory::free(uint64_t address) {
   last_ = {};
 }
 
+void GlobalMemory::register_host(Range range) {
+  require(range.begin != 0 && range.size != 0, "a registered range cannot be null or empty");
+  for (const Range& other : registered_) {
+    if (range.begin < other.begin + other.size && other.begin < range.begin + range.size) {
+      fail(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "part of the range is registered already");
+    }
+  }
+  registered_.push_back(range);
+}
+
+void GlobalMemory::unregister_host(uint64_t address) {
+  if (std::erase_if(registered_, [&](const Range& range) { return range.begin == address; }) == 0) {
+    fail(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "the pointer is not the start of a registered range");
+  }
+}
+
+bool GlobalMemory::is_registered(uint64_t address, uint64_t bytes) const {
+  return std::ranges::any_of(registered_, [&](const Range& range) { return range.holds(address, bytes); });
+}
+
 Range GlobalMemory::nearest(uint64_t address) const {
   auto next = mappings_.upper_bound(address + margin);
   if (next == mappings_.begin()) return {};
@@ -57,7 +77,7 @@ Range GlobalMemory::nearest(uint64_t address) const {
 bool GlobalMemory::holds(uint64_t address, uint64_t bytes) {
   if (last_.holds(address, bytes)) return true;
   last_ = nearest(address);
-  return last_.holds(address, bytes);
+  return last_.holds(address, bytes) || is_registered(address, bytes);
 }
 
 std::string GlobalMemory::locate(uint64_t address) const {

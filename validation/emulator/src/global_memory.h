@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace emu {
 
@@ -49,6 +50,11 @@ class GlobalMemory {
   uint64_t allocate(size_t bytes);
   void free(uint64_t address);
 
+  // Page-locked host memory, which kernels reach at the host's own addresses.
+  void register_host(Range range);
+  void unregister_host(uint64_t address);
+  [[nodiscard]] bool is_registered(uint64_t address, uint64_t bytes) const;
+
   // Whether the bytes lie within one allocation.
   bool holds(uint64_t address, uint64_t bytes);
   // The bytes, after checking bounds and alignment. `what` names the access in a fault.
@@ -60,6 +66,7 @@ class GlobalMemory {
   [[nodiscard]] Range nearest(uint64_t address) const;
 
   std::map<uint64_t, std::unique_ptr<Mapping>> mappings_;  // By the address handed out.
+  std::vector<Range> registered_;
   Range last_;
   size_t used_ = 0;
 };

@@ -44,6 +44,7 @@ class CudaBackend final : public backend::Backend {
     info = driver_.describe(device, std::move(id), where);
     driver_.check(driver_.primary_ctx_retain(&queue_.context, device), "cuDevicePrimaryCtxRetain", where);
     retained_ = device;
+    ordinal = device;
     const CurrentContext current = queue_.enter();
     driver_.check(driver_.stream_create(&queue_.stream, CU_STREAM_DEFAULT), "cuStreamCreate", where);
   }
@@ -55,6 +56,7 @@ class CudaBackend final : public backend::Backend {
     CUdevice device = 0;
     driver_.check(driver_.ctx_get_device(&device), "cuCtxGetDevice", where);
     info = driver_.describe(device, "cuda", where);
+    ordinal = device;
   }
 
   [[nodiscard]] const Queue& queue() const { return queue_; }
@@ -100,6 +102,25 @@ class CudaBackend final : public backend::Backend {
                   "cuMemcpyDtoHAsync", where);
     finish(where);
   }
+
+  Memory share(std::span<std::byte> host, Where where) override {
+    const CurrentContext current = queue_.enter();
+    const auto release = [queue = queue_](void* data) {
+      const CurrentContext owner = queue.enter();
+      queue.driver.stream_synchronize(queue.stream);
+      queue.driver.host_unregister(data);
+    };
+    driver_.check(driver_.host_register(host.data(), host.size(), CU_MEMHOSTREGISTER_DEVICEMAP),
+                  "cuMemHostRegister", where);
+    std::shared_ptr<void> registration(host.data(), release);
+    CUdeviceptr address = 0;
+    driver_.check(driver_.host_get_device_pointer(&address, host.data(), 0), "cuMemHostGetDevicePointer",
+                  where);
+    return range(std::move(registration), address, std::ssize(host));
+  }
+
+  void map(const Memory& /*shared*/, Where where) override { finish(where); }
+  void unmap(const Memory& /*shared*/, std::byte* /*host*/, Where /*where*/) override {}
 
   std::unique_ptr<backend::Module> build(const Kernel& kernel, bool wide, Where where) override {
     // A cubin for an older architecture would not load, so it is built for the device's own.

@@ -42,6 +42,9 @@ struct Driver {
   CKW_IMPORT(stream_synchronize, cuStreamSynchronize);
   CKW_IMPORT(mem_alloc, cuMemAlloc);
   CKW_IMPORT(mem_free, cuMemFree);
+  CKW_IMPORT(host_register, cuMemHostRegister);
+  CKW_IMPORT(host_unregister, cuMemHostUnregister);
+  CKW_IMPORT(host_get_device_pointer, cuMemHostGetDevicePointer);
   CKW_IMPORT(memcpy_to_device, cuMemcpyHtoDAsync);
   CKW_IMPORT(memcpy_to_host, cuMemcpyDtoHAsync);
   CKW_IMPORT(module_load_data, cuModuleLoadData);

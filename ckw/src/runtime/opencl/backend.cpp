@@ -136,6 +136,26 @@ class OpenclBackend final : public backend::Backend {
           "clEnqueueReadBuffer", where);
   }
 
+  Memory share(std::span<std::byte> host, Where where) override {
+    cl_int status = CL_SUCCESS;
+    const cl::Buffer buffer(context_, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, host.size(), host.data(),
+                            &status);
+    check(status, "clCreateBuffer", where);
+    return adopt(buffer, where);
+  }
+
+  /// With CL_MEM_USE_HOST_PTR, the mapping is the host's memory itself.
+  void map(const Memory& shared, Where where) override {
+    cl_int status = CL_SUCCESS;
+    queue_.enqueueMapBuffer(buffer_of(shared), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, shared.bytes, nullptr,
+                            nullptr, &status);
+    check(status, "clEnqueueMapBuffer", where);
+  }
+
+  void unmap(const Memory& shared, std::byte* host, Where where) override {
+    check(queue_.enqueueUnmapMemObject(buffer_of(shared), host), "clEnqueueUnmapMemObject", where);
+  }
+
   std::unique_ptr<backend::Module> build(const Kernel& kernel, bool wide, Where where) override {
     return std::make_unique<OpenclModule>(queue_, kernel, wide, where);
   }
@@ -170,13 +190,16 @@ class OpenclBackend final : public backend::Backend {
   cl::Context context_;
 };
 
-std::shared_ptr<backend::Backend> open(const cl::Device& device, const std::string& id, Where where) {
+std::shared_ptr<backend::Backend> open(const cl::Device& device, const std::string& id, int ordinal,
+                                       Where where) {
   cl_int status = CL_SUCCESS;
   const cl::Context context(device, nullptr, nullptr, nullptr, &status);
   check(status, "clCreateContext", where);
   cl::CommandQueue queue(context, device, CL_QUEUE_PROFILING_ENABLE, &status);
   check(status, "clCreateCommandQueue", where);
-  return std::make_shared<OpenclBackend>(std::move(queue), id, where);
+  auto backend = std::make_shared<OpenclBackend>(std::move(queue), id, where);
+  backend->ordinal = ordinal;
+  return backend;
 }
 
 OpenclBackend& as_opencl(backend::Backend& device, Where where) {
@@ -224,9 +247,11 @@ std::vector<Candidate> find_opencl_devices(Where where) {
     std::vector<cl::Device> devices;
     platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
     for (const cl::Device& device : devices) {
-      const std::string id = fmt::format("opencl:{}", found.size());
-      found.push_back({opencl::describe(device, id, where),
-                       [device, id](Where caller) { return opencl::open(device, id, caller); }});
+      const auto ordinal = static_cast<int>(found.size());
+      const std::string id = fmt::format("opencl:{}", ordinal);
+      found.push_back({opencl::describe(device, id, where), [device, id, ordinal](Where caller) {
+                         return opencl::open(device, id, ordinal, caller);
+                       }});
     }
   }
   if (found.empty()) {
