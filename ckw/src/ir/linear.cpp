@@ -192,9 +192,15 @@ std::int64_t take_small_part(Sum& sum, std::int64_t divisor) {
 }
 
 int plain_quotient(Graph& g, int a, std::int64_t divisor) {
-  const std::int64_t inner = divisor_of(g, a, Opcode::div);
-  if (inner > 0 && inner <= std::numeric_limits<std::int32_t>::max() / divisor) {
-    return divide(g, g.operand(a, 0), inner * divisor);
+  // `(x / m + c) / n` is `(x + c * m) / (m * n)`, if c is 0 or nothing is negative.
+  const Sum sum(g, a);
+  const int atom = sum.terms().size() == 1 && sum.terms()[0].factor == 1 ? sum.terms()[0].atom : a;
+  const std::int64_t inner = divisor_of(g, atom, Opcode::div);
+  if (inner > 0 && inner <= (1 << 24) / divisor) {
+    const int whole = g.operand(atom, 0);
+    if (sum.constant == 0 || (sum.constant > 0 && sum.constant < divisor && g[whole].facts.min >= 0)) {
+      return divide(g, add(g, whole, g.constant(idx, sum.constant), inner), inner * divisor);
+    }
   }
   return g.operation(Opcode::div, {a, g.constant(idx, divisor)});
 }

@@ -73,14 +73,11 @@ class Reorder {
     return positions;
   }
 
-  void add_digits(const ReorderAxis& axis, const Tile& positions) {
-    std::int64_t inner = 1;
+  void add_digits(const ReorderAxis& axis, Tile rest) {
     for (const ReorderDigit& digit : axis.digits) {
-      Tile value = positions / inner;
-      if (&digit != &axis.digits.back()) {
-        value = value % *digit.size;
-        inner *= *digit.size;
-      }
+      const bool last = &digit == &axis.digits.back();
+      const Tile value = last ? rest : rest % *digit.size;
+      if (!last) rest = rest / *digit.size;
       position_[digit.axis] = position_[digit.axis] + (value * digit.unit);
     }
   }
