@@ -30,12 +30,10 @@ struct Addition {
         b(device.tensor(f32, {length}, random_floats(length, 2))),
         y(blank(device, {length})) {}
 
-  /// Leaves the output blank for the next contender.
   void check() const {
     const std::vector<float> lhs = a.download<float>();
     const std::vector<float> rhs = b.download<float>();
     check_close(y.download<float>(), [&](std::int64_t i) { return std::exp(lhs[i] + rhs[i]); }, 4e-6);
-    y.upload(std::vector<float>(lhs.size(), NAN));
   }
 
   TensorView a;
@@ -43,6 +41,7 @@ struct Addition {
   TensorView y;
 };
 
+using Sets = std::array<Addition, 2>;
 using RawKernel = std::shared_ptr<_cl_kernel>;
 
 RawKernel build_raw(const Device& device, const Kernel& kernel) {
@@ -71,7 +70,8 @@ class RawLaunch {
         cl_mem memory = opencl::memory_of(tensors.at(argument.parameter)->buffer);
         values_.push_back({sizeof(cl_mem), reinterpret_cast<std::intptr_t>(memory)});
       } else {
-        values_.push_back({sizeof(cl_int), argument.value.evaluate(bindings, units)});
+        values_.push_back(
+            {static_cast<std::size_t>(size_of(kernel.index_type)), argument.value.evaluate(bindings, units)});
       }
     }
   }
@@ -79,7 +79,9 @@ class RawLaunch {
   void operator()() const {
     for (cl_uint i = 0; i < values_.size(); ++i)
       clSetKernelArg(entry_.get(), i, values_[i].size, &values_[i].bits);
-    clEnqueueNDRangeKernel(queue_, entry_.get(), 1, nullptr, &global_, &local_, 0, nullptr, nullptr);
+    const cl_int status =
+        clEnqueueNDRangeKernel(queue_, entry_.get(), 1, nullptr, &global_, &local_, 0, nullptr, nullptr);
+    if (status != CL_SUCCESS) check_status(status, "clEnqueueNDRangeKernel");
   }
 
  private:
@@ -119,8 +121,11 @@ class Gate {
 
 template <typename Launch>
 Contender launcher(const char* name, const Device& device, Mode mode, const Launch& launch,
-                   std::function<void()> check) {
-  Contender contender{.name = name, .check = std::move(check)};
+                   const Sets& sets) {
+  Contender contender{.name = name};
+  contender.check = [=] {
+    for (const Addition& set : sets) set.check();
+  };
   contender.run = [=] {
     for (int i = 0; i < batch; ++i) {
       launch(i % 2);
@@ -141,18 +146,18 @@ Contender launcher(const char* name, const Device& device, Mode mode, const Laun
 
 /// Launches alternate between two sets of buffers, whose sizes differ if `resize` is set.
 Contest launch_contest(const Device& device, Mode mode, bool resize) {
-  const std::array sets{Addition(device, 64), Addition(device, resize ? 48 : 64)};
-  const auto check = [=] {
-    for (const Addition& set : sets) set.check();
-  };
+  // Each contender has outputs of its own, so that its check sees only its own work.
+  const auto make_sets = [&] { return std::array{Addition(device, 64), Addition(device, resize ? 48 : 64)}; };
+  const Sets ours = make_sets();
+  const Sets theirs = make_sets();
   const Program program = device.build(add_exp(device.target()));
   const RawKernel entry = build_raw(device, program.kernel());
-  const std::array raw{RawLaunch(device, program.kernel(), entry, sets[0]),
-                       RawLaunch(device, program.kernel(), entry, sets[1])};
-  return {{launcher(
-               "ckw", device, mode, [=](int i) { program.launch({sets[i].a, sets[i].b, sets[i].y}); }, check),
-           launcher(
-               "raw calls", device, mode, [=](int i) { raw[i](); }, check)},
+  const std::array raw{RawLaunch(device, program.kernel(), entry, theirs[0]),
+                       RawLaunch(device, program.kernel(), entry, theirs[1])};
+  const auto checked_launch = [=](int i) { program.launch({ours[i].a, ours[i].b, ours[i].y}); };
+  const auto raw_launch = [=](int i) { raw[i](); };
+  return {{launcher("ckw", device, mode, checked_launch, ours),
+           launcher("raw calls", device, mode, raw_launch, theirs)},
           batch};
 }
 
