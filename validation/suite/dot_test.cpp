@@ -52,9 +52,8 @@ TEST_P(Dot, InEachThread) {
   const Input b = w.given("b", {f16, {"n", "k"}});
   const auto [m, n] = w.grid({a.dim(0), 3}, {b.dim(0), 4});
   const Var sum = w.var("sum", f32, {m, n}, 0);
-  w.loop(a.dim(1), 2, [&, m = m, n = n](const Span& k) {
-    sum.set(dot(w.load(a, {m, k}), transpose(w.load(b, {n, k})), sum));
-  });
+  w.loop(a.dim(1), 2,
+         [&](const Span& k) { sum.set(dot(w.load(a, {m, k}), transpose(w.load(b, {n, k})), sum)); });
   const auto formula = [&](int i, int j) {
     return sum_over(0, w.size("k"), [&](int s) { return a(i, s) * b(j, s); });
   };

@@ -233,7 +233,7 @@ class RandomProgram {
     Value next = fitting(state.shape);
     if (below(3) == 0) next = multiplied(fitting({state.shape[0], any_size()}, false), present);
     variable.set(next.tile);
-    steps_.emplace_back([next, state = state] { state.model->overwrite(*next.model, state.shape); });
+    steps_.emplace_back([next, state] { state.model->overwrite(*next.model, state.shape); });
   }
 
   void store() {
@@ -268,10 +268,15 @@ class RandomProgram {
 
   void statement(int depth) {
     const int choice = below(16);
-    if (choice < 4) return use_variable();
-    if (choice == 4) return store();
-    if (choice == 5 && depth < 2) return block(depth, below(3) != 0);
-    values_.push_back(new_value());
+    if (choice < 4) {
+      use_variable();
+    } else if (choice == 4) {
+      store();
+    } else if (choice == 5 && depth < 2) {
+      block(depth, below(3) != 0);
+    } else {
+      values_.push_back(new_value());
+    }
   }
 
   void expect(const Value& x) {

@@ -35,7 +35,7 @@ void check_broadcasts(Probe& w) {
   const Input u = w.given("u", {f32, {"m"}});
   const Input v = w.given("v", {i16, {"n"}});
   const auto [m, n] = w.grid({x.dim(0), 7}, {x.dim(1), 48});
-  const auto expect = [&, m = m, n = n](const char* name, const Operand& value, const Formula& formula) {
+  const auto expect = [&](const char* name, const Operand& value, const Formula& formula) {
     w.store(w.expect(name, {f32, {"m", "n"}}, formula), {m, n}, value);
   };
   const Tile rows = column(w.load(u, {m}));

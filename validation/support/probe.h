@@ -33,7 +33,7 @@ class Formula {
   Formula(std::initializer_list<double> values);
   template <typename Function>
     requires std::is_class_v<Function>
-  Formula(Function function)
+  Formula(const Function& function)
       : at_([function](std::int64_t, const std::array<int, 4>& i) -> double {
           if constexpr (std::invocable<Function>) {
             return function();
