@@ -3,8 +3,10 @@
 
 #include "ckw/ops/activations.h"
 #include "ckw/ops/attention.h"
+#include "ckw/ops/convolution.h"
 #include "ckw/ops/matmul.h"
 #include "ckw/ops/movement.h"
+#include "ckw/ops/pooling.h"
 #include "ckw/ops/reorder.h"
 #include "ckw/ops/rows.h"
 #include "ckw/ops/support.h"

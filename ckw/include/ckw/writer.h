@@ -43,6 +43,15 @@ struct LoopOptions {
   int stages = 0;
 };
 
+/// A block of a tensor: an entry for each of its axes.
+struct Position : Operands {
+  using Operands::Operands;
+  Position(Operands entries, bool together = false) : Operands(std::move(entries)), broadcast(together) {}
+
+  /// Whether the entries are broadcast together, as by `gather`, where otherwise each adds its own axes.
+  bool broadcast = false;
+};
+
 struct AccessOptions {
   Borders border = Border::checked;
   /// Where it is false, a load gives `fill` and a store does nothing.
@@ -138,9 +147,9 @@ class KernelWriter {
   // float for a float tensor, `idx` for an integer one, or of a type that the tensor's type holds exactly.
 
   /// Each entry adds its own axes to the tile: none for a scalar, one for a span or a list of indices.
-  Tile load(const Tensor& tensor, const Operands& position, const AccessOptions& options = {},
+  Tile load(const Tensor& tensor, const Position& position, const AccessOptions& options = {},
             Where where = Where::current());
-  void store(const Tensor& tensor, const Operands& position, const Operand& value,
+  void store(const Tensor& tensor, const Position& position, const Operand& value,
              const AccessOptions& options = {});
   /// The entries are broadcast together, and give the position of each element.
   Tile gather(const Tensor& tensor, const Operands& position, const AccessOptions& options = {},

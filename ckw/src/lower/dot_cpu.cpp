@@ -4,6 +4,7 @@
 
 #include "lower/arithmetic.h"
 #include "lower/dot.h"
+#include "lower/prefetch.h"
 
 namespace ckw::lower {
 namespace {
@@ -43,19 +44,17 @@ class CpuDot {
 
   void outer_products() {
     const Expr columns = padded_columns();
-    for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) {
-      Expr done = b_.index(0);
-      for (const int step : {plan_.columns, lanes_, 1}) {
-        const Expr end = columns.facts().multiple_of(step) ? columns : columns / step * step;
-        if (end == done) continue;
-        b_.for_("col", done, end, b_.index(step), 1, [&](Expr first) {
-          Lines vectors;
-          for (int column = 0; column < step; column += lanes_)
-            vectors.push_back(lanes_from(first + column, std::min(step, lanes_)));
-          outer_block(rows, vectors);
-        });
-        done = end;
-      }
+    if (!plan_.b_in_panels) {
+      for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) {
+        for_each_panel(columns, [&](const Lines& vectors) { outer_block(rows, vectors); });
+      });
+      return;
+    }
+    for_each_panel(columns, [&](const Lines& vectors) {
+      for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) {
+        if (vectors.size() > 1) prefetch_next_panel(rows[0], b_.extract(vectors[0], 0));
+        outer_block(rows, vectors);
+      });
     });
   }
 
@@ -68,6 +67,33 @@ class CpuDot {
  private:
   /// One for each row and column of a block, row by row.
   using Sums = std::vector<kir::Variable>;
+
+  /// Covers the columns with whole panels, then single vectors, then single elements.
+  void for_each_panel(Expr columns, const BlockVisit& visit) const {
+    Expr done = b_.index(0);
+    for (const int step : {plan_.columns, lanes_, 1}) {
+      const Expr end = columns.facts().multiple_of(step) ? columns : columns / step * step;
+      if (end == done) continue;
+      b_.for_("col", done, end, b_.index(step), 1, [&](Expr first) {
+        Lines vectors;
+        for (int column = 0; column < step; column += lanes_)
+          vectors.push_back(lanes_from(first + column, std::min(step, lanes_)));
+        visit(vectors);
+      });
+      done = end;
+    }
+  }
+
+  /// Each block of rows asks for its share.
+  void prefetch_next_panel(Expr row, Expr column) const {
+    const int blocks = divide_up(dot_.type.shape[0], plan_.rows);
+    if (blocks == 1) return;
+    const Id b = l_.program[dot_.id].operands[1];
+    const int share = divide_up(l_.program[b].type.shape[0], blocks);
+    const Expr first = row / plan_.rows * share;
+    b_.for_("step", first, first + share, b_.index(1), 1,
+            [&](Expr step) { prefetch_element(l_, b, position_at(l_, {step, column + plan_.columns})); });
+  }
 
   /// The columns to compute. If b is packed and both arrays have room, they are rounded up to whole vectors,
   /// and the excess is set to zero so that it holds nothing slow to compute with.

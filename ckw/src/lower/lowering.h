@@ -14,6 +14,7 @@
 namespace ckw::lower {
 
 using kir::Expr;
+using Tuple = std::vector<Expr>;
 
 /// An element of a tile, or with a ramp on one axis, a vector of them.
 struct Position {
@@ -88,6 +89,8 @@ void lower_block(Lowering& l, int block);
 /// A value that is one element.
 Expr scalar(Lowering& l, Id id);
 Expr evaluate(Lowering& l, Id id, const Position& position);
+/// Where in operand `slot` an op at this position reads.
+Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position);
 /// Operand `slot` of an op, at the op's position.
 Expr evaluate_operand(Lowering& l, Id id, int slot, const Position& position);
 /// An elementwise op's own expression, whatever its home.
@@ -114,6 +117,10 @@ void announce(Lowering& l, Id nest);
 
 // reduce.cpp
 void lower_reduce(Lowering& l, Id id);
+/// Applies the combiner of a reduce or scan.
+Tuple combine(Lowering& l, Id id, const Tuple& left, const Tuple& right);
+
+// scan.cpp
 void lower_scan(Lowering& l, Id id);
 
 // exchange.cpp

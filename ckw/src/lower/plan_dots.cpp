@@ -31,7 +31,23 @@ void stage_factor(tir::Program& program, Plan& plan, Id dot, int side, const Arr
 /// Whether a micro-kernel can read an operand where it lies, with `axis` contiguous.
 bool readable_in_place(const tir::Program& program, Id factor, int axis) {
   const Source source = source_of(program, factor);
-  return source.contiguous_axis == axis && is_strided_window(program, program[source.id]) && source.unchanged;
+  if (source.contiguous_axis != axis || !source.unchanged) return false;
+  const tir::Op& load = program[source.id];
+  if (is_strided_window(program, load)) return true;
+  // Rows may lie anywhere, so long as no test stands between them and the multiply-adds.
+  const TensorSpec& spec = program.tensor_of(load).parameter.spec;
+  return spec.blocks.empty() && spec.contiguous_axis() >= 0 &&
+         tir::AccessOperands(program, load).mask == none &&
+         load.get<tir::Access>().border == Borders(Border::unchecked) &&
+         program[tir::under_axes(program, load.operands[spec.contiguous_axis()]).first].kind == Kind::index;
+}
+
+/// Whether b's tensor is already cut into panels of whole vectors, as a stage would be.
+bool lies_in_panels(const tir::Program& program, Id b, DType type, int lanes) {
+  const Source source = source_of(program, b);
+  if (source.contiguous_axis != 1 || !source.unchanged || program[b].type.dtype != type) return false;
+  const std::vector<InnerBlock>& blocks = program.tensor_of(program[source.id]).parameter.spec.blocks;
+  return is_plain_window(program, program[source.id]) && blocks.size() == 1 && blocks[0].size % lanes == 0;
 }
 
 /// The block with the most accumulators that leaves registers for a row of b and one element of a.
@@ -75,6 +91,8 @@ void plan_cpu_dot(tir::Program& program, Plan& plan, Id dot) {
   const bool a_kept = program[source_of(program, a).id].kind != Kind::load && program[a].kind != Kind::axes &&
                       program[a].type.dtype == result.dtype;
   if (!a_as_is && !a_kept) stage_factor(program, plan, dot, 0, {.inner_axis = 1, .padding = line});
+  plan[dot].dot.b_in_panels = !inner && lies_in_panels(program, b, result.dtype, lanes);
+  if (plan[dot].dot.b_in_panels) return;
   if (b_once && source_of(program, b).contiguous_axis == (inner ? 0 : 1)) return;
   stage_factor(program, plan, dot, 1,
                inner ? Arrangement{.inner_axis = 0} : Arrangement{.inner_axis = 1, .panel = block.columns});

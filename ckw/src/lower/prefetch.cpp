@@ -48,6 +48,19 @@ bool can_prefetch(const tir::Program& program, const Plan& plan, Id host, Id acc
   return op.kind == Kind::store ? plan[access].time > plan[host].time : moves;
 }
 
+void prefetch_access(Lowering& l, Id access, const Position& position, bool in_next_tile) {
+  const tir::Op& op = l.program[access];
+  std::vector<Expr> coordinates;
+  for (const Id coordinate : tir::AccessOperands(l.program, op).coordinates) {
+    const std::int64_t ahead =
+        in_next_tile ? step_to_next_tile(l.program, access, origin_of(l.program, coordinate)) : 0;
+    coordinates.push_back(
+        l.b.cast(evaluate_operand(l, access, static_cast<int>(coordinates.size()), position), idx) + ahead);
+  }
+  const int tensor = op.get<tir::Access>().tensor;
+  l.b.prefetch(l.arguments.data(tensor), element_index(l, tensor, coordinates));
+}
+
 }  // namespace
 
 void plan_prefetches(const tir::Program& program, Plan& plan) {
@@ -73,17 +86,16 @@ void prefetch(Lowering& l, Id nest, const Position& position) {
   if (l.plan[nest].prefetches.empty() || position.coordinates[last].lanes() == 1) return;
   Position first = position;
   first.coordinates[last] = l.b.extract(position.coordinates[last], 0);
-  for (const Id access : l.plan[nest].prefetches) {
-    const tir::Op& op = l.program[access];
-    std::vector<Expr> coordinates;
-    for (const Id coordinate : tir::AccessOperands(l.program, op).coordinates) {
-      const std::int64_t ahead =
-          op.kind == Kind::load ? step_to_next_tile(l.program, access, origin_of(l.program, coordinate)) : 0;
-      coordinates.push_back(
-          l.b.cast(evaluate_operand(l, access, static_cast<int>(coordinates.size()), first), idx) + ahead);
-    }
-    const int tensor = op.get<tir::Access>().tensor;
-    l.b.prefetch(l.arguments.data(tensor), element_index(l, tensor, coordinates));
+  for (const Id access : l.plan[nest].prefetches)
+    prefetch_access(l, access, first, l.program[access].kind == Kind::load);
+}
+
+void prefetch_element(Lowering& l, Id value, const Position& position) {
+  const tir::Op& op = l.program[value];
+  if (op.kind == Kind::axes) {
+    prefetch_element(l, op.operands[0], operand_position(l, op, 0, position));
+  } else if (l.plan[value].home == Home::lazy) {
+    prefetch_access(l, value, position, false);
   }
 }
 

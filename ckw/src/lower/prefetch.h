@@ -12,4 +12,7 @@ void plan_prefetches(const tir::Program& program, Plan& plan);
 /// Issues a nest's prefetches for one of its vectors.
 void prefetch(Lowering& l, Id nest, const Position& position);
 
+/// Asks for one element of a lazy load, or of a transpose of one. It may lie outside the tile.
+void prefetch_element(Lowering& l, Id value, const Position& position);
+
 }  // namespace ckw::lower

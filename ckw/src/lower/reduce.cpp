@@ -1,7 +1,6 @@
-// Reductions and scans. A thread folds its own elements, and then threads combine their results, digit by
+// Reductions. A thread folds its own elements, and then threads combine their results, digit by
 // digit.
 #include <algorithm>
-#include <bit>
 
 #include "lower/nest.h"
 #include "lower/prefetch.h"
@@ -9,26 +8,12 @@
 namespace ckw::lower {
 namespace {
 
-using Tuple = std::vector<Expr>;
 using Mode = MemoryUse::Mode;
 
 /// Independent chains of vectors, to hide the latency of a CPU's additions.
 constexpr int cpu_chains = 4;
 /// The most threads' results that one thread reads from shared memory in a round.
 constexpr int shared_radix = 16;
-
-Tuple combine(Lowering& l, Id id, const Tuple& left, const Tuple& right) {
-  const tir::Block& combiner = l.program.blocks[l.program[id].blocks[0]];
-  for (std::size_t i = 0; i < left.size(); ++i) {
-    l.slots[combiner.parameters[i]].scalar = left[i];
-    l.slots[combiner.parameters[left.size() + i]].scalar = right[i];
-  }
-  for (const Id op : combiner.ops) l.slots[op].scalar = compute(l, op, {});
-  const int lanes = std::max(left[0].lanes(), right[0].lanes());
-  Tuple result;
-  for (const Id yielded : combiner.yields) result.push_back(l.b.splat(scalar(l, yielded), lanes));
-  return result;
-}
 
 class Reduction {
  public:
@@ -225,60 +210,21 @@ class Reduction {
   std::vector<Piece> pieces_;
 };
 
-/// Folds into each element the one `distance` before it, which `earlier` gives.
-void scan_step(Lowering& l, Id id, const Nest& nest, Expr distance,
-               const std::function<Expr(const Position&)>& earlier) {
-  const int axis = l.program[id].get<int>();
-  const Piece& piece = l.slots[id].piece;
-  for_each(l, nest, [&](const Position& position) {
-    l.b.if_(position.coordinates[axis] >= distance, [&] {
-      Position before = position;
-      before.coordinates[axis] = before.registers[axis] = position.coordinates[axis] - distance;
-      const Expr left = earlier(before);
-      write_piece(l, piece, position.registers,
-                  combine(l, id, {left}, {read_piece(l, piece, position.registers)})[0]);
-    });
-  });
-}
-
 }  // namespace
 
-void lower_reduce(Lowering& l, Id id) { Reduction(l, id).run(); }
-
-void lower_scan(Lowering& l, Id id) {
-  const tir::Type& type = l.program[id].type;
-  const int axis = l.program[id].get<int>();
-  Nest nest = nest_of(l, id);
-  const Piece piece = l.slots[id].piece = declare_piece(l, "scanned", type, nest.layout);
-  for_each(l, nest, [&](const Position& position) {
-    write_piece(l, piece, position.registers, evaluate_operand(l, id, 0, position));
-  });
-  if (nest.lane_axis == axis) nest.lanes = 1;
-  if (nest.layout[axis].run() == type.shape[axis]) {
-    scan_step(l, id, nest, l.b.index(1),
-              [&](const Position& before) { return read_piece(l, piece, before.registers); });
-    return;
+Tuple combine(Lowering& l, Id id, const Tuple& left, const Tuple& right) {
+  const tir::Block& combiner = l.program.blocks[l.program[id].blocks[0]];
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    l.slots[combiner.parameters[i]].scalar = left[i];
+    l.slots[combiner.parameters[left.size() + i]].scalar = right[i];
   }
-
-  // Across threads, the distance doubles in each round.
-  const kir::Buffer array = scratch(l, type.dtype, type.elements());
-  const auto slot = [&](const Position& position) {
-    return row_major(l, type.rank, type.shape, position.coordinates);
-  };
-  const int rounds = std::bit_width(static_cast<unsigned>(type.shape[axis] - 1));
-  Nest writing = nest;
-  writing.once = true;
-  l.b.for_("round", l.b.index(0), l.b.index(rounds), l.b.index(1), 1, [&](Expr round) {
-    l.shared.repeated([&] {
-      l.shared.before({.buffer = array, .mode = Mode::write});
-      for_each(l, writing, [&](const Position& position) {
-        l.b.store(array, slot(position), read_piece(l, piece, position.registers));
-      });
-      l.shared.before({.buffer = array});
-      scan_step(l, id, nest, l.b.let("distance", 1 << round, {.min = 1}),
-                [&](const Position& before) { return l.b.load(array, slot(before)); });
-    });
-  });
+  for (const Id op : combiner.ops) l.slots[op].scalar = compute(l, op, {});
+  const int lanes = std::max(left[0].lanes(), right[0].lanes());
+  Tuple result;
+  for (const Id yielded : combiner.yields) result.push_back(l.b.splat(scalar(l, yielded), lanes));
+  return result;
 }
+
+void lower_reduce(Lowering& l, Id id) { Reduction(l, id).run(); }
 
 }  // namespace ckw::lower

@@ -13,16 +13,6 @@ namespace {
 /// A CPU keeps arrays this large in local memory, because the stacks of a driver's threads may be small.
 constexpr std::int64_t large_array_bytes = 16384;
 
-Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position) {
-  const PerAxis<int> axes = tir::operand_axes(l.program, op, slot);
-  Position result{.visit = position.visit};
-  for (int axis = 0; axis < l.program[op.operands[slot]].type.rank; ++axis) {
-    result.coordinates[axis] = axes[axis] < 0 ? l.b.index(0) : position.coordinates[axes[axis]];
-    result.registers[axis] = axes[axis] < 0 ? l.b.index(0) : position.registers[axes[axis]];
-  }
-  return result;
-}
-
 Expr compute_floating(Lowering& l, const tir::Op& op) {
   switch (op.kind) {
     case Kind::constant:
@@ -138,6 +128,16 @@ Expr evaluate(Lowering& l, Id id, const Position& position) {
       return l.b.load(l.slots[id].buffer, l.plan[id].arrangement.index(type, position.coordinates));
     default: return read_piece(l, l.slots[id].piece, position.registers);
   }
+}
+
+Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position) {
+  const PerAxis<int> axes = tir::operand_axes(l.program, op, slot);
+  Position result{.visit = position.visit};
+  for (int axis = 0; axis < l.program[op.operands[slot]].type.rank; ++axis) {
+    result.coordinates[axis] = axes[axis] < 0 ? l.b.index(0) : position.coordinates[axes[axis]];
+    result.registers[axis] = axes[axis] < 0 ? l.b.index(0) : position.registers[axes[axis]];
+  }
+  return result;
 }
 
 Expr evaluate_operand(Lowering& l, Id id, int slot, const Position& position) {

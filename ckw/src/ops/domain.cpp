@@ -19,6 +19,7 @@ Operands dims_of(const Tensor& tensor, Where where) {
 
 /// Gives a tile made from some entries of a position a unit axis for each axis of the others.
 Tile aligned(Tile tile, const Position& at, const std::vector<bool>& present) {
+  if (at.broadcast) return tile;
   for (int entry = 0; entry < std::ssize(at) && tile.rank() > 0; ++entry) {
     for (int axis = tile_axes(at, entry); !present[entry] && axis < tile_axes(at, entry + 1); ++axis)
       tile = expand(tile, axis);
@@ -64,7 +65,7 @@ Source along(KernelWriter& w, const Tensor& tensor, std::vector<int> axes, Where
            tensor.rank(), rank);
     };
     if (std::ssize(axes) != tensor.rank()) refuse();
-    Position own;
+    Position own(Operands(), at.broadcast);
     std::vector<bool> present(at.size());
     int previous = -1;
     for (const int given : axes) {

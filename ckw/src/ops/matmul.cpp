@@ -10,15 +10,15 @@ Source maybe_transposed(Source source, bool transposed) {
   return [source = std::move(source)](const Position& at) { return transpose(source({at[1], at[0]})); };
 }
 
-/// CPU drivers give each core a run of groups. With the rows innermost, each run has its share of the short
-/// last block.
+}  // namespace
+
 std::pair<Span, Span> declare_grid(KernelWriter& w, const MatmulDims& dims, const MatmulTiling& tiling) {
   if (!w.target().cpu) return {w.grid(dims.m, tiling.m), w.grid(dims.n, tiling.n)};
+  // CPU drivers give each core a run of groups. With the rows innermost, each run has its share of the short
+  // last block.
   const Span n = w.grid(dims.n, tiling.n);
   return {w.grid(dims.m, tiling.m), n};
 }
-
-}  // namespace
 
 void matmul(KernelWriter& w, const MatmulDims& dims, const MatmulTiling& tiling, const Source& a,
             const Source& b, const Sink& out, DotOptions options) {
@@ -56,7 +56,8 @@ void matmul(KernelWriter& w, const Tensor& a, const Tensor& b, const Sink& out, 
                               .dtype = size_of(a.dtype()) >= size_of(b.dtype()) ? a.dtype() : b.dtype(),
                               .a_along_k = a.spec().contiguous_axis() == a_depth,
                               .b_along_k = b.spec().contiguous_axis() == b_depth,
-                              .dot = options.dot};
+                              .dot = options.dot,
+                              .b_packed = is_packed(w.target(), b.spec(), 1 - b_depth)};
   matmul(w, dims, options.tiling ? *options.tiling : matmul_tiling(w.target(), problem),
          maybe_transposed(from(w, a, where), options.transpose_a),
          maybe_transposed(from(w, b, where), options.transpose_b), out, options.dot);

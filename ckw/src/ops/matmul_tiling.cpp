@@ -43,12 +43,13 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
     return {.m = static_cast<int>(size.m),
             .n = even_size_within(size.n, std::min<std::int64_t>(96, blocks(size.n, cores)), 8),
             .k = even_size_within(size.k, 4096, 8)};
-  if (size.m <= micro_rows && !problem.b_along_k)
+  const bool streams_rows_of_b = !problem.b_along_k && !problem.b_packed;
+  if (size.m <= micro_rows && streams_rows_of_b)
     return {.m = static_cast<int>(size.m),
             .n = even_size_within(size.n, std::min<std::int64_t>(4096, blocks(size.n, cores)), 4 * panel),
             .k = 8};
 
-  if (size.m <= 4 * micro_rows && !problem.b_along_k) {
+  if (size.m <= 4 * micro_rows && streams_rows_of_b) {
     return {.m = static_cast<int>(size.m),
             .n = even_size_within(size.n, std::min<std::int64_t>(1024, blocks(size.n, cores)), panel),
             .k = even_size_within(size.k, 64, 8)};
@@ -60,18 +61,23 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
       std::clamp<std::int64_t>(target.max_shared_bytes, 256 << 10, 1 << 20) * 7 / 8 / bytes;
   // With little depth, a's rows are few bytes, and it pays more to keep the packed b in the first-level
   // cache.
-  const int most_panels = k <= 96 ? 4 : 16;
+  const int most_panels = k <= 96 && !problem.a_computed && !problem.b_packed ? 4 : 16;
+  const double b_cycles = problem.b_packed ? 0.2 : 0.5;
+  const double a_cycles = problem.a_computed ? 0.6 : 0.25;
   MatmulTiling best;
   double least = std::numeric_limits<double>::max();
   for (int widest = 4 * panel; widest <= most_panels * panel; widest += panel) {
     const int n = even_size_within(size.n, widest, panel);
-    const std::int64_t tallest =
-        std::max<std::int64_t>((budget / n) - k, micro_rows) / micro_rows * micro_rows;
+    // The results stay in the cache, with the factors that are read more than once.
+    const std::int64_t room = budget - (problem.b_packed ? 0 : k * n);
+    const std::int64_t row =
+        (std::int64_t{n} * problem.results) + (problem.a_computed || problem.b_packed ? k : 0);
+    const std::int64_t tallest = std::max<std::int64_t>(room / row / micro_rows, 1) * micro_rows;
     for (std::int64_t down = blocks(size.m, tallest), tries = 0;
          tries < std::min<std::int64_t>(2 * cores, 32); ++down, ++tries) {
       const int m = even_size(size.m, down, micro_rows);
       const auto rounds = static_cast<double>(blocks(blocks(size.m, m) * blocks(size.n, n), cores));
-      const double cycles = rounds * ((1.0 * m * n / panel) + (n * 0.5) + (m * 0.25));
+      const double cycles = rounds * ((1.0 * m * n / panel) + (n * b_cycles) + (m * a_cycles));
       if (cycles < least) {
         least = cycles;
         best = {.m = m, .n = n, .k = k};

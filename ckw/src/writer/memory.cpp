@@ -14,6 +14,10 @@ using tir::none;
 /// How the entries of a position make the tile's axes.
 enum class Indexing : std::uint8_t { outer, broadcast };
 
+Indexing indexing_of(const Position& position) {
+  return position.broadcast ? Indexing::broadcast : Indexing::outer;
+}
+
 /// An access while its operands are gathered.
 class AccessCall {
  public:
@@ -138,9 +142,9 @@ class AccessCall {
 
 }  // namespace
 
-Tile KernelWriter::load(const Tensor& tensor, const Operands& position, const AccessOptions& options,
+Tile KernelWriter::load(const Tensor& tensor, const Position& position, const AccessOptions& options,
                         Where where) {
-  return AccessCall("load", recorder(where), where, tensor).load(position, Indexing::outer, options);
+  return AccessCall("load", recorder(where), where, tensor).load(position, indexing_of(position), options);
 }
 
 Tile KernelWriter::gather(const Tensor& tensor, const Operands& position, const AccessOptions& options,
@@ -148,10 +152,10 @@ Tile KernelWriter::gather(const Tensor& tensor, const Operands& position, const 
   return AccessCall("gather", recorder(where), where, tensor).load(position, Indexing::broadcast, options);
 }
 
-void KernelWriter::store(const Tensor& tensor, const Operands& position, const Operand& value,
+void KernelWriter::store(const Tensor& tensor, const Position& position, const Operand& value,
                          const AccessOptions& options) {
   AccessCall("store", recorder(value.where), value.where, tensor)
-      .store(position, Indexing::outer, value, options);
+      .store(position, indexing_of(position), value, options);
 }
 
 void KernelWriter::scatter(const Tensor& tensor, const Operands& position, const Operand& value,

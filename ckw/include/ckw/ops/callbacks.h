@@ -7,8 +7,8 @@
 
 namespace ckw::ops {
 
-/// A block of a tensor, as `load` and `store` take it: a scalar or a span for each axis.
-using Position = Operands;
+using ckw::Position;
+
 /// Gives a block of an operand.
 using Source = std::function<Tile(const Position& at)>;
 /// Takes a block of a result.

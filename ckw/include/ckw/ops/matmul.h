@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "ckw/ops/callbacks.h"
 
@@ -19,6 +20,11 @@ struct MatmulProblem {
   bool a_along_k = true;
   bool b_along_k = false;
   DotOptions dot{};
+  /// Whether a is gathered or computed, and whether b has the layout of `packed_weights`.
+  bool a_computed = false;
+  bool b_packed = false;
+  /// How many blocks of results a group holds at once.
+  int results = 1;
 };
 
 /// A group computes an m x n block of the result, in steps of k.
@@ -29,6 +35,12 @@ struct MatmulTiling {
 };
 
 [[nodiscard]] MatmulTiling matmul_tiling(const Target& target, const MatmulProblem& problem);
+
+/// A layout for constant weights, which `reorder` fills once and products then read without copying. `axis`
+/// is that of the result's columns or channels, and the next or else the previous axis that of the depth.
+[[nodiscard]] TensorDesc packed_weights(const Target& target, const TensorDesc& weights, int axis,
+                                        Where where = Where::current());
+[[nodiscard]] bool is_packed(const Target& target, const TensorSpec& weights, int axis);
 
 struct MatmulOptions {
   /// Whether a is stored as [k, m], and b as [n, k].
@@ -44,6 +56,10 @@ struct MatmulDims {
   Operand n;
   Operand k;
 };
+
+/// The two grid axes of a product, in the order that suits the target: this group's rows and columns.
+[[nodiscard]] std::pair<Span, Span> declare_grid(KernelWriter& w, const MatmulDims& dims,
+                                                 const MatmulTiling& tiling);
 
 /// Declares two grid axes, and hands `out` each block of a [m, k] times b [k, n].
 void matmul(KernelWriter& w, const MatmulDims& dims, const MatmulTiling& tiling, const Source& a,

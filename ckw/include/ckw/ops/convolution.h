@@ -1,0 +1,37 @@
+// Convolution over one to three spatial axes, as an implicit matrix product with no im2col buffer.
+//
+// Whatever their layouts, x is [batch, channels, ...], the weights are [filters, channels / groups, ...] with
+// a constant window, and y is [batch, filters, ...]. Channels last, and `packed_weights`, are fastest.
+// Integers accumulate in i32. Each operator declares the grid.
+#pragma once
+
+#include "ckw/ops/windows.h"
+
+namespace ckw::ops {
+
+struct ConvOptions {
+  WindowOptions window{};
+  int groups = 1;
+  DotOptions dot{};
+};
+
+void convolution(KernelWriter& w, const Input& x, const Input& weights, const Output& y,
+                 const ConvOptions& options = {});
+/// The gradient of x, from that of y. It is also the transposed convolution of `y`.
+void convolution_backward_data(KernelWriter& w, const Output& x, const Input& weights, const Input& y,
+                               const ConvOptions& options = {});
+void convolution_backward_weights(KernelWriter& w, const Input& x, const Output& weights, const Input& y,
+                                  const ConvOptions& options = {});
+
+// Winograd's F(2x2, 3x3) does 16 multiplications where a convolution does 36. It takes a 3 x 3 window with no
+// stride, dilation or groups, and has about twice the rounding error.
+
+/// Whether it applies and is the faster way on this target.
+[[nodiscard]] bool prefers_winograd(const Target& target, const TensorSpec& x, const TensorSpec& weights,
+                                    const ConvOptions& options = {});
+/// Fills [filters, channels, 4, 4], best laid out by `packed_weights`.
+void winograd_weights(KernelWriter& w, const Input& weights, const Output& transformed);
+void winograd_convolution(KernelWriter& w, const Input& x, const Input& transformed, const Output& y,
+                          const ConvOptions& options = {});
+
+}  // namespace ckw::ops

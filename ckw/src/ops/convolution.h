@@ -1,0 +1,45 @@
+// What the forms of convolution share.
+#pragma once
+
+#include "ckw/ops/convolution.h"
+#include "ckw/ops/matmul.h"
+#include "ops/sliding.h"
+
+namespace ckw::ops {
+
+/// A convolution whose shapes have been checked.
+struct Convolution {
+  Windows windows;
+  int groups;
+  /// In each group.
+  Tile channels;
+  Tile filters;
+
+  [[nodiscard]] bool depthwise() const { return groups > 1 && channels.as_constant() == 1; }
+};
+
+/// `size` overrides the window's size, which is otherwise that of the weights.
+[[nodiscard]] Convolution checked_convolution(KernelWriter& w, const Domain& x, const Domain& weights,
+                                              const Domain& y, const ConvOptions& options,
+                                              std::vector<int> size = {});
+
+/// Gives the product for one step of a sum.
+struct Factors {
+  Tile a;
+  Tile b;
+};
+
+/// The sum, over each of `taps` and over `depth` in spans of `step`, of the products of factors. All of it is
+/// one loop, so that a GPU fetches ahead across taps.
+[[nodiscard]] Tile sum_of_products(KernelWriter& w, const Span& m, const Span& n, const Tile& taps,
+                                   const Tile& depth, int step, DotOptions options,
+                                   const std::function<Factors(const Tile& tap, const Span& k)>& factors);
+
+void depthwise_forward(KernelWriter& w, const Convolution& conv, const Input& x, const Input& weights,
+                       const Output& y);
+void depthwise_backward_data(KernelWriter& w, const Convolution& conv, const Output& x, const Input& weights,
+                             const Input& y);
+void depthwise_backward_weights(KernelWriter& w, const Convolution& conv, const Input& x,
+                                const Output& weights, const Input& y);
+
+}  // namespace ckw::ops

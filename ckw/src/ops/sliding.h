@@ -1,0 +1,45 @@
+// What convolutions and pooling share: checked windows, padded reads, and a walk over windows tap by tap.
+#pragma once
+
+#include <string_view>
+
+#include "ckw/ops/windows.h"
+
+namespace ckw::ops {
+
+/// The axes before the spatial ones.
+inline constexpr int leading_axes = 2;
+
+using Windows = std::vector<AxisWindow>;
+
+/// Checks the options, and that windows of this size over `x` give the spatial axes and the batch of `y`.
+[[nodiscard]] Windows checked_windows(KernelWriter& w, std::string_view name, const Domain& x,
+                                      const Domain& y, const std::vector<int>& size,
+                                      const WindowOptions& options);
+
+[[nodiscard]] Tiles spatial_dims(KernelWriter& w, const Domain& domain);
+[[nodiscard]] Tile product_of(KernelWriter& w, const Tiles& factors);
+/// A position of entries that are broadcast together.
+[[nodiscard]] Position gathering(const Operand& first, const Operand& second, const Tiles& spatial);
+
+[[nodiscard]] DType type_of(KernelWriter& w, const Input& input);
+[[nodiscard]] Tile is_inside(KernelWriter& w, const Domain& domain, const Position& at);
+/// Gives `fill` outside the domain. With `inside`, the caller knows that no position is.
+[[nodiscard]] Tile read(KernelWriter& w, const Input& input, const Position& at, Number fill = 0,
+                        bool inside = false);
+[[nodiscard]] Source source_of(KernelWriter& w, const Input& input);
+[[nodiscard]] Sink sink_of(KernelWriter& w, const Output& output);
+
+/// Adds one tap, whose coordinates are given, to a running result.
+using TapStep = std::function<Tile(const Tile& running, const Tiles& tap)>;
+
+/// Applies `step` to each tap of a window, starting from `initial` for the block `at`.
+[[nodiscard]] Tile fold_taps(KernelWriter& w, const Windows& windows, const Position& at, const Tile& initial,
+                             const TapStep& step);
+
+/// Declares a grid over `y`, and calls `body` with blocks of it whose entries are broadcast together. Where
+/// it pays, blocks whose windows lie wholly in `x` are kept apart, so that they need no masks.
+void slide(KernelWriter& w, const Domain& x, const Domain& y, const Windows& windows,
+           const std::function<void(const Position&)>& body);
+
+}  // namespace ckw::ops
