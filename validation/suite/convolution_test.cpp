@@ -78,7 +78,7 @@ std::vector<Array> operands(OnDevice& test, const Problem& p, Pass pass) {
     const bool written = std::ssize(arrays) == static_cast<int>(pass);
     const DType dtype = !written ? p.dtype : is_float(p.dtype) ? f32 : i32;
     const TensorDesc desc = Layout(p.layout).desc(dtype, dims);
-    arrays.push_back(written ? Array(desc) : test.integers(dtype, dims, -3, 3).placed(desc));
+    arrays.push_back(written ? Array(desc) : test.integers(dtype, dims, -3, 3).laid_out(desc));
   }
   return arrays;
 }
@@ -204,9 +204,9 @@ TEST_P(Convolution, APrologueLeavesThePaddingZero) {
   const Problem p{
       .dtype = f32, .x = {1, 16, 3, 4}, .weights = {20, 16, 2, 2}, .window = {.pad_before = {1, 1}}};
   std::vector<Array> arrays = operands(*this, p, Pass::forward);
-  arrays[1] = arrays[1].placed(ops::packed_weights(target(), arrays[1].desc(), 0));
+  arrays[1] = arrays[1].laid_out(ops::packed_weights(target(), arrays[1].desc(), 0));
   const Array lowered =
-      Array::from(f32, p.x, [&](std::int64_t i) { return arrays[0][i] - 5; }).placed(arrays[0].desc());
+      Array::from(f32, p.x, [&](std::int64_t i) { return arrays[0][i] - 5; }).laid_out(arrays[0].desc());
   const Array bias = integers(f32, {20}, -9, 9);
   KernelWriter w("fused", target());
   const Tensor x = w.input("x", lowered.spec()), weights = w.input("weights", arrays[1].spec()),
@@ -245,7 +245,7 @@ TEST_P(Convolution, Pooling) {
   const ops::WindowOptions window{
       .strides = {2, 1}, .dilations = {1, 2}, .pad_before = {1, 1}, .pad_after = {1, 2}};
   const Problem p{.dtype = f16, .x = {2, 9, 7, 8}, .weights = {9, 1, 3, 2}, .window = window, .groups = 9};
-  const Array x = uniform(f16, p.x, -2, -1).placed(Layout("axb").desc(f16, p.x));
+  const Array x = uniform(f16, p.x, -2, -1).laid_out(Layout("axb").desc(f16, p.x));
   std::vector<std::vector<double>> windows(count_of(output_dims(p)));
   for_each_product(
       p, [&](std::int64_t input, std::int64_t, std::int64_t result) { windows[result].push_back(x[input]); });
@@ -270,7 +270,7 @@ TEST_P(Convolution, Pooling) {
 }
 
 TEST_P(Convolution, LargeAndGlobalPooling) {
-  const Array x = integers(f32, {1, 5, 6, 6}, 0, 9).placed(Layout("axb").desc(f32, {1, 5, 6, 6}));
+  const Array x = integers(f32, {1, 5, 6, 6}, 0, 9).laid_out(Layout("axb").desc(f32, {1, 5, 6, 6}));
   for (const bool global : {true, false}) {
     Array y(f32, {1, 5, 1, 1});
     KernelWriter w("pool", target());

@@ -66,6 +66,13 @@ Array Array::from(DType dtype, const Dims& dims, const std::function<Number(std:
   return array;
 }
 
+Array Array::laid_out(const TensorDesc& desc) const {
+  Array result(desc);
+  std::ranges::fill(result.bytes_, std::byte{0});
+  copy_elements(desc_, bytes_, desc, result.bytes_);
+  return result;
+}
+
 Array Array::placed(const Placement& placement) const {
   Array array(dtype(), dims(), placement);
   for (std::int64_t flat = 0; flat < size(); ++flat) array.set_bits(flat, bits(flat));

@@ -45,6 +45,8 @@ class Array {
 
   /// The same values, placed otherwise, with poison in the gaps.
   [[nodiscard]] Array placed(const Placement& placement) const;
+  /// The same values in another layout, with zeros in its padding.
+  [[nodiscard]] Array laid_out(const TensorDesc& desc) const;
   /// The same values in a layout such as "nChw16c", with zeros in the padding.
   [[nodiscard]] Array in_layout(std::string_view tag) const;
 

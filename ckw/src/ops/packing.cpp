@@ -20,7 +20,7 @@ TensorDesc packed_weights(const Target& target, const TensorDesc& weights, int a
   if (rank < 2 || axis < -rank || axis >= rank)
     fail(where, "packed_weights: {} has no columns along axis {}.", to_string(weights), axis);
   axis = axis < 0 ? axis + rank : axis;
-  const int depth = axis + 1 < rank ? axis + 1 : axis - 1;
+  const int depth = axis > 0 ? axis - 1 : 1;
   const int width = target.cpu ? panel_width(target, weights.dtype()) : 1;
 
   // From the innermost: the panel's columns, the depth, any later axes, the panels, any earlier axes. A GPU

@@ -37,7 +37,7 @@ struct MatmulTiling {
 [[nodiscard]] MatmulTiling matmul_tiling(const Target& target, const MatmulProblem& problem);
 
 /// A layout for constant weights, which `reorder` fills once and products then read without copying. `axis`
-/// is that of the result's columns or channels, and the next or else the previous axis that of the depth.
+/// is that of the result's columns or channels, and the previous or else the next axis that of the depth.
 [[nodiscard]] TensorDesc packed_weights(const Target& target, const TensorDesc& weights, int axis,
                                         Where where = Where::current());
 [[nodiscard]] bool is_packed(const Target& target, const TensorSpec& weights, int axis);
