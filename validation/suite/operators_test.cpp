@@ -90,8 +90,8 @@ TEST_P(Operators, SoftmaxOfShortRows) {
 void write_row_sum(Probe& w, DType dtype, DType sum_type) {
   const Input x = w.given("x", {dtype, {"m", "n"}}, 0, 100);
   const auto formula = [x, &w](int i) { return sum_over(0, w.size("n"), [&](int j) { return x(i, j); }); };
-  ops::row_sum(w, {x.dim(0), x.dim(1)}, ops::from(w, x),
-               ops::into(w, w.expect("sums", {sum_type, {"m", 1}}, formula)));
+  ops::reduce(w, ops::Reduction::sum, x, {1}, ops::from(w, x),
+              ops::into(w, w.expect("sums", {sum_type, {"m", 1}}, formula)));
 }
 
 TEST_P(Operators, RowSumOfAnyLength) {
