@@ -12,6 +12,7 @@
 #include "bench/common.h"
 #include "bench/groups.h"
 #include "bench/kernels.h"
+#include "ckw/ckw.h"
 
 namespace ckw::bench {
 namespace {
@@ -124,7 +125,52 @@ Contest row_sum_contest(const Device& device, std::int64_t rows, std::int64_t co
                       2e-7 * static_cast<double>(columns));
 }
 
+/// oneDNN's result is the reference.
+Contest row_contest(const Device& device, peers::RowLayer kind, std::int64_t rows, std::int64_t columns) {
+  const Floats x = shared_floats(rows * columns, 1);
+  const peers::OneDnnJob peer = peers::onednn_rows(kind, rows, columns, *x);
+  peer.run();
+  const Reference expected = [values = std::make_shared<std::vector<float>>(peer.result())](std::int64_t i) {
+    return (*values)[i];
+  };
+
+  KernelWriter w("rows", device.target());
+  const Tensor input = w.input("x", {f32, {rows, columns}});
+  const ops::Source source = ops::from(w, input);
+  const ops::Sink sink = ops::into(w, w.output("y", input.spec()));
+  const auto row = [&](int number) {
+    return [&, number](const Position& at) { return w.load(input, {number, at[1]}); };
+  };
+  if (kind == peers::RowLayer::softmax) ops::softmax(w, input, source, sink);
+  if (kind == peers::RowLayer::log_softmax) ops::log_softmax(w, input, source, sink);
+  if (kind == peers::RowLayer::layer_norm)
+    ops::layer_norm(w, input, {1}, source, sink, {.scale = row(0), .bias = row(1)});
+  const double tolerance = kind == peers::RowLayer::softmax ? 3e-5 / static_cast<double>(columns) : 3e-5;
+  Contest contest = against_copy(device, w.finish(),
+                                 {device.tensor(f32, {rows, columns}, *x), blank(device, {rows, columns})},
+                                 expected, tolerance);
+  contest.contenders.push_back(onednn_contender(peer, expected, 0));
+  return contest;
+}
+
 }  // namespace
+
+Group rows_group() {
+  Group group{"rows", Unit::gigabytes, {}};
+  using peers::RowLayer;
+  for (const auto& [name, kind] :
+       {std::pair("softmax", RowLayer::softmax), std::pair("log_softmax", RowLayer::log_softmax),
+        std::pair("layer_norm", RowLayer::layer_norm)}) {
+    for (const auto& [rows, columns] :
+         {std::pair(21845, 768), std::pair(4096, 4096), std::pair(16759, 1001)}) {
+      group.cases.push_back({fmt::format("{} {}x{}", name, rows, columns),
+                             [kind = kind, rows = rows, columns = columns](const Device& device) {
+                               return row_contest(device, kind, rows, columns);
+                             }});
+    }
+  }
+  return group;
+}
 
 Group bandwidth_group() {
   Group group{"bandwidth", Unit::gigabytes, {}};

@@ -48,6 +48,11 @@ void check_status(int status, const char* call) {
   if (status != 0) throw std::runtime_error(fmt::format("{} failed with {}", call, status));
 }
 
+Contender onednn_contender(const peers::OneDnnJob& job, Reference expected, double tolerance) {
+  return {"oneDNN", job.run,
+          [=, expected = std::move(expected)] { check_close(job.result(), expected, tolerance); }};
+}
+
 Contender kernel_contender(std::string name, const Device& device, Kernel kernel,
                            const std::vector<TensorView>& tensors, Reference expected, double tolerance) {
   const auto held = std::make_shared<const std::vector<TensorView>>(tensors);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "bench/contest.h"
+#include "peers/onednn_layers.h"
 
 namespace ckw::bench {
 
@@ -32,6 +33,8 @@ void check_close(std::span<const float> actual, const Reference& expected, doubl
 
 /// Throws unless an OpenCL or CLBlast status is 0.
 void check_status(int status, const char* call);
+
+[[nodiscard]] Contender onednn_contender(const peers::OneDnnJob& job, Reference expected, double tolerance);
 
 /// Launches `kernel` on `tensors`, of which the last is the output, and waits.
 [[nodiscard]] Contender kernel_contender(std::string name, const Device& device, Kernel kernel,

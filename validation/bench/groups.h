@@ -13,6 +13,10 @@ namespace ckw::bench {
 [[nodiscard]] Group attention_group();
 /// Memory-bound kernels beside a copy that moves as many bytes.
 [[nodiscard]] Group bandwidth_group();
+/// Softmax and norms beside that copy and beside oneDNN.
+[[nodiscard]] Group rows_group();
+/// Each of the three passes beside oneDNN, and the forward one beside CLBlast too.
+[[nodiscard]] std::vector<Group> convolution_groups();
 /// Reorders between layouts beside oneDNN's.
 [[nodiscard]] Group reorder_group();
 /// From the writer's calls to source text.

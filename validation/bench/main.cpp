@@ -1,6 +1,7 @@
 // Runs each case as one Google Benchmark, whose counters are the contenders' median times and their ratios.
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
+#include <algorithm>
 
 #include <cstdlib>
 #include <exception>
@@ -72,15 +73,14 @@ class Session {
 bool run_benchmarks(const std::string& pattern) {
   setenv("POCL_AFFINITY", "1", 0);  // See only_core.
   // The peers run on the CPU, so a GPU would not be a fair place for ckw.
-  // Unpinned, PoCL's threads often wake on one core, which halves the speed of every short OpenCL job.
-  setenv("POCL_AFFINITY", "1", 0);  // NOLINT(concurrency-mt-unsafe): no other thread exists yet.
   const Device device = Device::open("Portable Computing Language");
   benchmark::AddCustomContext("device", device.info().name);
   benchmark::AddCustomContext("driver", device.info().driver);
   fmt::print("{}, {} cores; {}\n", device.info().name, device.target().compute_units, device.info().driver);
 
-  const std::vector<Group> groups{matmul_group(),  epilogue_group(),   attention_group(), bandwidth_group(),
-                                  reorder_group(), generation_group(), launch_group()};
+  std::vector<Group> groups{matmul_group(), epilogue_group(), attention_group(),  bandwidth_group(),
+                            rows_group(),   reorder_group(),  generation_group(), launch_group()};
+  std::ranges::move(convolution_groups(), std::back_inserter(groups));
   Session session(device);
   for (const Group& group : groups) {
     for (const Case& item : group.cases) session.add(group, item);
