@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+include(opencv.cmake)
 find_package(Threads REQUIRED)
 
 set(emulator_path "")
@@ -28,7 +29,7 @@ target_link_libraries(ckw_unit PRIVATE ckw::ckw fmt::fmt GTest::gmock GTest::gte
 file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.cpp)
 add_executable(ckw_suite ${suite_sources})
 target_include_directories(ckw_suite PRIVATE "${PROJECT_SOURCE_DIR}/ckw/src")
-target_link_libraries(ckw_suite PRIVATE ckw_test_support ckw_onednn GTest::gmock)
+target_link_libraries(ckw_suite PRIVATE ckw_test_support ckw_onednn GTest::gmock opencv::imgproc)
 if(CKW_OPENCL)
   find_package(OpenCL REQUIRED)
   target_link_libraries(ckw_suite PRIVATE OpenCL::OpenCL)

@@ -3,6 +3,7 @@ find_package(CLBlast REQUIRED)
 find_package(OpenBLAS REQUIRED)
 find_package(OpenCL REQUIRED)
 find_package(Threads REQUIRED)
+include(../opencv.cmake)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ckw_bench ${bench_sources})
@@ -10,4 +11,4 @@ target_include_directories(ckw_bench PRIVATE ..)
 target_include_directories(ckw_bench SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_compile_definitions(ckw_bench PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_link_libraries(ckw_bench PRIVATE ckw::runtime fmt::fmt benchmark::benchmark clblast ${OpenBLAS_LIBRARIES}
-                                        OpenCL::OpenCL Threads::Threads ckw_onednn)
+                                        OpenCL::OpenCL Threads::Threads ckw_onednn opencv::imgproc)

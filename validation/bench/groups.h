@@ -19,6 +19,10 @@ namespace ckw::bench {
 [[nodiscard]] std::vector<Group> convolution_groups();
 /// Reorders between layouts beside oneDNN's.
 [[nodiscard]] Group reorder_group();
+/// One launch over a ragged batch beside a launch for each tensor.
+[[nodiscard]] Group ragged_group();
+/// The fused image kernel beside OpenCV.
+[[nodiscard]] Group images_group();
 /// From the writer's calls to source text.
 [[nodiscard]] Group generation_group();
 /// A launch beside the raw OpenCL calls.

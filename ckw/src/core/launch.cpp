@@ -34,7 +34,17 @@ bool has_narrow_indices(const Binding& binding) {
 class Call {
  public:
   Call(const Kernel& kernel, std::span<const Binding> bindings, int compute_units, Where where)
-      : kernel_(kernel), bindings_(bindings), compute_units_(compute_units), where_(where) {}
+      : kernel_(kernel), bindings_(bindings), compute_units_(compute_units), where_(where) {
+    for (std::size_t i = 0; i < bindings.size(); ++i) has_absent_ = has_absent_ || is_absent(i);
+  }
+
+  bool meets_assumptions() const {
+    for (std::size_t i = 0; i < bindings_.size(); ++i) {
+      if (!has_type(i)) return false;
+    }
+    return std::ranges::all_of(kernel_.assumptions,
+                               [&](const Assumption& a) { return evaluate(a.holds) != 0; });
+  }
 
   /// All but the check on overlap between tensors.
   void plan(LaunchPlan& plan) const {
@@ -44,14 +54,15 @@ class Call {
         refuse("the kernel assumes that {}, but it was given {}", assumption.text, describe_all());
       }
     }
-    plan.groups = count_groups();
+    plan.groups = std::max<std::int64_t>(evaluate(kernel_.groups), 0);
+    check_groups(kernel_, plan.groups, where_);
     fill(plan.values);
     plan.wide = needs_wide(plan.values);
   }
 
   void check_overlap() const {
     for (std::size_t written = 0; written < bindings_.size(); ++written) {
-      if (!is_written(kernel_.parameters[written])) continue;
+      if (!is_written(kernel_.parameters[written]) || is_absent(written)) continue;
       for (std::size_t other = 0; other < bindings_.size(); ++other) {
         const bool near =
             bindings_[other].tensor != nullptr && bindings_[other].space == bindings_[written].space;
@@ -66,7 +77,9 @@ class Call {
     fail(where_, "launch of {}: {}", kernel_.entry, fmt::format(format, std::forward<Args>(args)...));
   }
 
-  std::int64_t evaluate(const HostExpr& expr) const { return expr.evaluate(bindings_, compute_units_); }
+  std::int64_t evaluate(const HostExpr& expr) const {
+    return has_absent_ && reads_absent(expr) ? 1 : expr.evaluate(bindings_, compute_units_);
+  }
 
   std::string describe(std::size_t i) const {
     const Binding& binding = bindings_[i];
@@ -80,18 +93,38 @@ class Call {
     return fmt::format("{}", fmt::join(parts, "; "));
   }
 
+  /// An empty batch has no sample to bind, and all that is assumed of its samples holds.
+  bool is_absent(std::size_t i) const {
+    return kernel_.parameters[i].batch && bindings_[i].tensor == nullptr;
+  }
+
+  bool reads_absent(const HostExpr& expr) const {
+    return std::ranges::any_of(expr.steps, [&](const HostExpr::Step& step) {
+      return step.op >= HostExpr::Op::dim && step.op < HostExpr::Op::scalar && is_absent(step.parameter);
+    });
+  }
+
+  bool has_type(std::size_t i) const {
+    const TensorSpec& spec = kernel_.parameters[i].spec;
+    const TensorDesc* tensor = bindings_[i].tensor;
+    if (kernel_.parameters[i].kind == Parameter::Kind::scalar)
+      return tensor == nullptr && bindings_[i].scalar.fits(spec.dtype);
+    if (tensor == nullptr) return is_absent(i);
+    return tensor->dtype() == spec.dtype && tensor->rank() == spec.rank() &&
+           std::ranges::equal(tensor->blocks(), spec.blocks);
+  }
+
   void check_parameter(std::size_t i) const {
     const Parameter& parameter = kernel_.parameters[i];
-    const TensorSpec& spec = parameter.spec;
     const TensorDesc* tensor = bindings_[i].tensor;
-    if (parameter.kind == Parameter::Kind::scalar) {
-      if (tensor != nullptr || !bindings_[i].scalar.fits(spec.dtype)) {
-        refuse("expected a number that {} can hold, but got {}", to_string(spec.dtype), describe(i));
+    if (!has_type(i)) {
+      if (parameter.kind == Parameter::Kind::scalar) {
+        refuse("expected a number that {} can hold, but got {}", to_string(parameter.spec.dtype),
+               describe(i));
       }
-    } else if (tensor == nullptr || tensor->dtype() != spec.dtype || tensor->rank() != spec.rank() ||
-               !std::ranges::equal(tensor->blocks(), spec.blocks)) {
-      refuse("expected a tensor {}, but got {}", to_string(spec), describe(i));
-    } else if (is_written(parameter) && may_overlap_itself(*tensor)) {
+      refuse("expected a tensor {}, but got {}", to_string(parameter.spec), describe(i));
+    }
+    if (is_written(parameter) && tensor != nullptr && may_overlap_itself(*tensor)) {
       refuse("the elements of an output must not overlap each other, but got {}", describe(i));
     }
   }
@@ -103,15 +136,6 @@ class Call {
     if (!may_overlap(bindings_[written], bindings_[other])) return;
     refuse("the output {} overlaps {}{}", describe(written), describe(other),
            may_alias ? ", and is not the very same view" : "");
-  }
-
-  std::int64_t count_groups() const {
-    const std::int64_t groups = evaluate(kernel_.groups);
-    if (groups > max_groups) {
-      fail(ErrorKind::does_not_fit, where_, "launch of {}: {} work-groups are past the limit max_groups, {}",
-           kernel_.entry, groups, max_groups);
-    }
-    return std::max<std::int64_t>(groups, 0);
   }
 
   void fill(std::span<std::uint64_t> values) const {
@@ -139,6 +163,7 @@ class Call {
   std::span<const Binding> bindings_;
   int compute_units_;
   Where where_;
+  bool has_absent_ = false;
 };
 
 }  // namespace
@@ -159,24 +184,38 @@ void check_argument_count(const Kernel& kernel, std::size_t count, Where where) 
        fmt::join(names, ", "), count);
 }
 
+void check_groups(const Kernel& kernel, std::int64_t groups, Where where) {
+  if (groups <= max_groups) return;
+  fail(ErrorKind::does_not_fit, where, "launch of {}: {} work-groups are past the limit max_groups, {}",
+       kernel.entry, groups, max_groups);
+}
+
+bool meets_assumptions(const Kernel& kernel, std::span<const Binding> bindings, int compute_units) {
+  return Call(kernel, bindings, compute_units, Where::current()).meets_assumptions();
+}
+
 LaunchPlanner::LaunchPlanner(const Kernel& kernel, int compute_units)
     : kernel_(kernel), compute_units_(compute_units), seen_(kernel.parameters.size()) {
   plan_.values.resize(kernel.arguments.size());
 }
 
-bool LaunchPlanner::Seen::matches(const Binding& binding) const {
-  if (binding.tensor != nullptr) return tensor == *binding.tensor && address == binding.address;
+bool SeenBinding::matches(const Binding& binding) const {
+  if (binding.tensor != nullptr) {
+    // Beside a sample, the scalar is its batch's count.
+    return tensor == *binding.tensor && address == binding.address &&
+           scalar.integer() == binding.scalar.integer();
+  }
   return !tensor && scalar.type() == binding.scalar.type() &&
          scalar.to_bits(scalar.type()) == binding.scalar.to_bits(scalar.type());
 }
 
-void LaunchPlanner::Seen::remember(const Binding& binding) {
+void SeenBinding::remember(const Binding& binding) {
+  address = binding.address;
+  scalar = binding.scalar;
   if (binding.tensor != nullptr) {
     tensor = *binding.tensor;
-    address = binding.address;
   } else {
     tensor.reset();
-    scalar = binding.scalar;
   }
 }
 

@@ -30,6 +30,22 @@ void check_in_buffer(std::string_view name, const TensorDesc& desc, std::int64_t
 
 void check_argument_count(const Kernel& kernel, std::size_t count, Where where);
 
+void check_groups(const Kernel& kernel, std::int64_t groups, Where where);
+
+/// Whether bindings have the kernel's parameter types and meet its assumptions.
+[[nodiscard]] bool meets_assumptions(const Kernel& kernel, std::span<const Binding> bindings,
+                                     int compute_units);
+
+/// All of a binding that a plan depends on, apart from overlap.
+struct SeenBinding {
+  std::optional<TensorDesc> tensor;
+  std::uint64_t address = 0;
+  Number scalar;
+
+  [[nodiscard]] bool matches(const Binding& binding) const;
+  void remember(const Binding& binding);
+};
+
 /// Plans one kernel's launches, one at a time. It remembers the last, since the next often differs from it
 /// only in its buffers.
 class LaunchPlanner {
@@ -43,21 +59,11 @@ class LaunchPlanner {
   const LaunchPlan& plan(std::span<const Binding> bindings, Where where);
 
  private:
-  /// All of a binding that a plan depends on, apart from overlap.
-  struct Seen {
-    std::optional<TensorDesc> tensor;
-    std::uint64_t address = 0;
-    Number scalar;
-
-    [[nodiscard]] bool matches(const Binding& binding) const;
-    void remember(const Binding& binding);
-  };
-
   const Kernel& kernel_;
   int compute_units_;
   /// Whether `plan_` is that of `seen_`.
   bool valid_ = false;
-  std::vector<Seen> seen_;
+  std::vector<SeenBinding> seen_;
   LaunchPlan plan_;
 };
 

@@ -68,8 +68,17 @@ std::optional<HostExpr> search(const Program& program, Id id, int& budget) {
     case Kind::constant:
       if (!op.get<Number>().fits(i64)) return std::nullopt;
       return HostExpr::constant(static_cast<std::int64_t>(op.get<Number>().to_bits(i64)));
-    case Kind::argument: return HostExpr::leaf(HostOp::scalar, program.declarations[op.get<int>()].position);
-    case Kind::component: return host_value(program, op.get<Component>());
+    case Kind::argument: {
+      const Declaration& scalar = program.declarations[op.get<int>()];
+      return scalar.pinned ? HostExpr::constant(*scalar.pinned)
+                           : HostExpr::leaf(HostOp::scalar, scalar.position);
+    }
+    case Kind::component: {
+      HostExpr value = host_value(program, op.get<Component>());
+      if (program.declarations[op.get<Component>().tensor].indirect && !value.as_constant())
+        return std::nullopt;
+      return value;
+    }
     case Kind::cast: return is_wide_signed(type) ? search(program, op.operands[0], budget) : std::nullopt;
     case Kind::map: break;
     default: return std::nullopt;

@@ -204,7 +204,8 @@ Buffer Builder::buffer_parameter(int tag, std::string_view name, DType dtype, co
                        .alignment = options.alignment,
                        .tag = tag,
                        .writable = options.writable,
-                       .restricted = options.restricted})};
+                       .restricted = options.restricted,
+                       .image = options.image})};
 }
 
 Variable Builder::variable(std::string_view name, Expr initial) {
@@ -354,7 +355,9 @@ Expr Builder::atomic(Atomic kind, Buffer buffer, Expr index, Expr value, Expr ex
 }
 
 void Builder::prefetch(Buffer buffer, Expr index) {
-  if (!target().cpu || graph_->is_cuda() || graph_->module.storage[buffer.id].space != Space::global) return;
+  if (!target().cpu || graph_->is_cuda() || graph_->module.storage[buffer.id].space != Space::global ||
+      graph_->module.storage[buffer.id].image)
+    return;
   graph_->append({.kind = Kind::prefetch, .ref = buffer.id}, {extract(index, 0).id});
 }
 

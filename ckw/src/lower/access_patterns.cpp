@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/images.h"
 #include "ir/host_value.h"
 
 namespace ckw::lower {
@@ -25,7 +26,10 @@ bool same_value(const tir::Program& program, Id a, Id b, int depth = 6) {
   if (x.kind != y.kind || x.type.dtype != y.type.dtype || x.type.shape != y.type.shape) return false;
   switch (x.kind) {
     case Kind::constant:
-    case Kind::component: return tir::host_value(program, a) == tir::host_value(program, b);
+    case Kind::component: {
+      const std::optional<HostExpr> value = tir::host_value(program, a);
+      return value && value == tir::host_value(program, b);
+    }
     case Kind::axes:
       if (x.get<PerAxis<int>>() != y.get<PerAxis<int>>()) return false;
       break;
@@ -111,6 +115,8 @@ Id upper_limit(const tir::Program& program, Id coordinate) {
 }
 
 bool is_plain_window(const tir::Program& program, const tir::Op& access) {
+  // A sample that may not exist has a mask of its own.
+  if (access.get<tir::Access>().border.remaps() || program.tensor_of(access).indirect) return false;
   const tir::AccessOperands operands(program, access);
   return operands.mask == none && std::ranges::all_of(operands.coordinates, [&](Id coordinate) {
            return program[coordinate].type.single() ||
@@ -120,6 +126,11 @@ bool is_plain_window(const tir::Program& program, const tir::Op& access) {
 
 bool is_strided_window(const tir::Program& program, const tir::Op& access) {
   return program.tensor_of(access).parameter.spec.blocks.empty() && is_plain_window(program, access);
+}
+
+bool writes_image(const tir::Program& program, Id id) {
+  return program[id].kind == Kind::store &&
+         is_image(program.tensor_of(program[id]).parameter.spec, program.target);
 }
 
 bool same_positions(const tir::Program& program, const tir::Op& a, const tir::Op& b) {
@@ -132,6 +143,7 @@ bool visits_once(const tir::Program& program, Id access, bool across_groups) {
   if (!is_plain_window(program, program[access])) return false;
   std::vector<Id> origins;
   std::vector<bool> on_grid_axis(program.grid.size());
+  if (program.tensor_of(program[access]).is_sample()) on_grid_axis[0] = true;
   for (const Id coordinate : tir::AccessOperands(program, program[access]).coordinates) {
     const Id origin = stepping_origin(program, coordinate);
     origins.push_back(origin);

@@ -22,11 +22,14 @@ struct Source {
 /// extent.
 [[nodiscard]] Id upper_limit(const tir::Program& program, Id coordinate);
 
-/// Whether an access has no mask, and only scalars and spans for coordinates.
+/// Whether an access has no mask, no border that remaps, and only scalars and spans for coordinates.
 [[nodiscard]] bool is_plain_window(const tir::Program& program, const tir::Op& access);
 
 /// Whether it is also in a tensor without blocks, so that one stride for each axis gives its addresses.
 [[nodiscard]] bool is_strided_window(const tir::Program& program, const tir::Op& access);
+
+/// Whether an op is a store to an OpenCL image.
+[[nodiscard]] bool writes_image(const tir::Program& program, Id id);
 
 [[nodiscard]] bool same_positions(const tir::Program& program, const tir::Op& a, const tir::Op& b);
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "ir/knowledge.h"
 #include "ir/tile_ir.h"
 
 namespace ckw::lower {
@@ -25,6 +26,14 @@ class Arguments {
   kir::Expr stride(int tensor, int axis);
   kir::Expr component(const tir::Component& component);
 
+  /// Reads a sample's row of its batch's table. Its components and data can be used from here on.
+  void open_sample(int tensor, kir::Expr number);
+  /// False for a sample whose number is outside its batch.
+  kir::Expr exists(int tensor);
+  kir::Buffer first_groups();
+
+  [[nodiscard]] const tir::Knowledge& knowledge() const { return knowledge_; }
+
   /// The argument that a Kernel IR parameter's tag stands for.
   [[nodiscard]] const Argument& operator[](int tag) const { return arguments_[tag]; }
 
@@ -34,11 +43,22 @@ class Arguments {
     std::string label;
     int unit;
     kir::Expr value;
-    int tag;
+    HostExpr host;
+    /// As `owner_of` gives it.
+    int owner;
+  };
+  /// A batch's table, or a sample's row of it.
+  struct Samples {
+    kir::Buffer table{};
+    std::vector<kir::Expr> row{};
+    kir::Expr exists{};
   };
 
   void declare_tensor(int tensor, bool restricted);
+  void declare_batch(int batch);
   int add(Argument argument);
+  /// Tensors with one owner can share their equal components, and all can share those of plain tensors.
+  [[nodiscard]] int owner_of(int tensor) const;
   /// The component, which `extent` describes, divided by `unit`.
   kir::Expr parameter(const tir::Component& component, const Extent& extent, int unit);
   kir::Expr offset(int tensor);
@@ -46,11 +66,13 @@ class Arguments {
 
   const tir::Program& program_;
   kir::Builder& b_;
+  tir::Knowledge knowledge_;
   std::vector<Argument> arguments_;
   std::vector<Known> known_;
   std::vector<kir::Buffer> buffers_;
   std::vector<kir::Buffer> data_;
   std::vector<kir::Expr> scalars_;
+  std::vector<Samples> samples_;
 };
 
 }  // namespace ckw::lower

@@ -95,7 +95,8 @@ bool has_copies(const tir::Program& program, const Plan& plan, Id nest) {
 
 /// Lets an output lie on an input if each element is read once, by the thread that then writes it.
 void find_aliases(const tir::Program& program, const Plan& plan, Kernel& kernel) {
-  if (!is_elementwise(program)) return;
+  if (!is_elementwise(program) || std::ranges::any_of(program.declarations, &tir::Declaration::indirect))
+    return;
   std::vector<std::vector<Id>> accesses(program.declarations.size());
   int writers = 0;
   program.walk([&](Id id) {
@@ -108,6 +109,7 @@ void find_aliases(const tir::Program& program, const Plan& plan, Kernel& kernel)
   for (const std::vector<Id>& writes : accesses) {
     if (writes.size() != 1 || program[writes[0]].kind != Kind::store || position(writes[0]) < 0) continue;
     const Id store = writes[0];
+    if (program.tensor_of(program[store]).parameter.spec.storage == TensorStorage::image) continue;
     // A thread that holds a copy of an element might read it for another output after its owner's write.
     if (!visits_once(program, store, true) || (writers > 1 && has_copies(program, plan, store))) continue;
     const auto comes_first = [&](Id load) {
@@ -117,7 +119,8 @@ void find_aliases(const tir::Program& program, const Plan& plan, Kernel& kernel)
           (plan[load].layout == plan[store].layout && plan[load].last_use <= plan[store].time);
       return program[load].block == program[store].block && plan[load].time < plan[store].time &&
              (kept || plan[load].last_use <= plan[store].time) && same_thread &&
-             same_positions(program, program[load], program[store]);
+             same_positions(program, program[load], program[store]) &&
+             program.tensor_of(program[load]).is_sample() == program.tensor_of(program[store]).is_sample();
     };
     for (const std::vector<Id>& reads : accesses) {
       if (reads.empty() || program.tensor_of(program[reads[0]]).parameter.kind != Parameter::Kind::input)
@@ -142,14 +145,14 @@ std::string describe_limit(const tir::Program& program, Id limit) {
 }  // namespace
 
 void declare_contract(const tir::Program& program, const Plan& plan, Kernel& kernel) {
+  // These go first, so that an error is in the author's own words.
+  kernel.assumptions = program.requirements;
   SpecChecks checks(kernel);
   for (const tir::Declaration& declaration : program.declarations) {
-    if (declaration.shared()) continue;
+    if (declaration.shared() || declaration.is_sample()) continue;
     kernel.parameters.push_back(declaration.parameter);
     if (declaration.parameter.kind != Parameter::Kind::scalar) checks.add(declaration);
   }
-  kernel.assumptions.insert(kernel.assumptions.end(), program.requirements.begin(),
-                            program.requirements.end());
   find_aliases(program, plan, kernel);
 }
 
@@ -231,7 +234,8 @@ std::string heading(const Kernel& kernel) {
         fmt::format_to(out, "{}{}", &extent == extents.data() ? "" : ", ", known(extent));
     };
     const TensorSpec& spec = parameter.spec;
-    fmt::format_to(out, "\n  {}: {}[", parameter.name, to_string(spec.dtype));
+    fmt::format_to(out, "\n  {}: {}{}[", parameter.name, parameter.batch ? "a batch of " : "",
+                   to_string(spec.dtype));
     list(spec.dims);
     text += "]" + describe_blocks(spec.blocks, spec.letters) +
             (spec.strides.empty() ? ", dense" : ", byte strides ");

@@ -27,7 +27,12 @@ std::vector<bool> ordered_tensors(const tir::Program& program) {
     const tir::Op& op = program[id];
     const auto* access = std::get_if<tir::Access>(&op.attribute);
     if (access == nullptr || program.tensor_of(op).parameter.kind == Parameter::Kind::input) return;
-    if (seen[access->tensor] || (op.kind == Kind::store && !visits_once(program, id, false)))
+    // Other declarations may name the same sample.
+    if (std::ranges::any_of(program.declarations,
+                            [&](const tir::Declaration& other) {
+                              return other.indirect && other.batch == program.tensor_of(op).batch;
+                            }) ||
+        seen[access->tensor] || (op.kind == Kind::store && !visits_once(program, id, false)))
       ordered[access->tensor] = true;
     seen[access->tensor] = true;
   });
@@ -89,6 +94,7 @@ Kernel generate(tir::Program& program) {
   const kir::Module module = l.b.finish();
 
   kernel.entry = module.entry;
+  kernel.specialisation = l.arguments.knowledge().settled_bits();
   kernel.shared_bytes = module.shared_bytes;
   kernel.report.barriers = l.shared.barriers();
   kernel.report.private_bytes = module.private_bytes;

@@ -57,17 +57,68 @@ std::vector<Expr> block_numbers(Lowering& l, Expr work, const std::vector<Expr>&
   return numbers;
 }
 
+/// The blocks of the whole grid, or with an axis of samples, of one sample.
+HostExpr count_blocks(Lowering& l) {
+  HostExpr blocks = HostExpr::constant(1);
+  for (const tir::GridAxis& axis : l.program.grid) {
+    if (axis.samples) continue;
+    const HostExpr extent = tir::host_value(l.program, axis.extent).value_or(HostExpr());
+    l.kernel.index_bounds.push_back(extent);
+    blocks = std::move(blocks) * blocks_in(extent, axis.size);
+  }
+  if (l.program.grid.size() > 1) l.kernel.index_bounds.push_back(blocks);
+  return blocks;
+}
+
+/// The last sample whose first group is not past this one. Samples without groups are thus passed over.
+Expr search_sample(Lowering& l, kir::Buffer firsts, Expr group) {
+  const kir::Variable low = l.b.variable("low", l.b.index(0));
+  const kir::Variable high = l.b.variable("high", scalar(l, l.program.grid[0].extent));
+  const auto unsettled = [&] {
+    const Expr next = l.b.read(low) + 1;
+    return next < l.b.read(high);
+  };
+  l.b.while_(unsettled, [&] {
+    const Expr from = l.b.read(low);
+    const Expr middle = l.b.let("middle", (from + l.b.read(high)) >> 1);
+    l.b.if_(
+        l.b.cast(l.b.load(firsts, middle), idx) <= group, [&] { l.b.assign(low, middle); },
+        [&] { l.b.assign(high, middle); });
+  });
+  return l.b.read(low);
+}
+
+/// Finds this group's sample and reads its rows. Gives the group's number within the sample.
+Expr enter_sample(Lowering& l, const Facts& known) {
+  const Expr group = l.b.group_id({.min = 0});
+  const std::int64_t each = l.kernel.groups.as_constant().value_or(0);
+  const kir::Buffer firsts = each > 0 ? kir::Buffer() : l.arguments.first_groups();
+  const Expr sample =
+      l.b.let(origin_name(l, 0), firsts ? search_sample(l, firsts, group) : group / each, {.min = 0});
+  l.grid_origins.push_back(sample);
+  for (int tensor = 0; tensor < std::ssize(l.program.declarations); ++tensor) {
+    const tir::Declaration& declaration = l.program.declarations[tensor];
+    if (declaration.is_sample() && !declaration.indirect) l.arguments.open_sample(tensor, sample);
+  }
+  return l.b.let("block", firsts ? group - l.b.cast(l.b.load(firsts, sample), idx) : group % each, known);
+}
+
 }  // namespace
 
 void lower_grid(Lowering& l) {
   const std::vector<tir::GridAxis>& grid = l.program.grid;
-  HostExpr items = HostExpr::constant(1);
+  const int per_group = l.program.options.scope == Scope::thread && !grid.empty() ? l.plan.threads : 1;
+  l.kernel.groups = per_group == 1 ? count_blocks(l) : blocks_in(count_blocks(l), per_group);
+  l.kernel.per_sample = !grid.empty() && grid[0].samples;
+  Facts known{.min = 0};
+  if (const std::optional<std::int64_t> groups = l.kernel.groups.as_constant())
+    known.max = std::max<std::int64_t>(*groups - 1, 0);
+  Expr work = l.kernel.per_sample ? enter_sample(l, known) : l.b.group_id(known);
+
+  const int first_axis = l.kernel.per_sample ? 1 : 0;
   Expr total = l.b.index(1);
   std::vector<Expr> counts;
-  for (int axis = 0; axis < std::ssize(grid); ++axis) {
-    const HostExpr extent = tir::host_value(l.program, grid[axis].extent).value_or(HostExpr());
-    l.kernel.index_bounds.push_back(extent);
-    items = std::move(items) * blocks_in(extent, grid[axis].size);
+  for (int axis = first_axis; axis < std::ssize(grid); ++axis) {
     // There is no launch unless every extent is positive.
     const Expr length = early_value(l, grid[axis].extent);
     const Expr count = length.constant() ? max((length + (grid[axis].size - 1)) / grid[axis].size, 1)
@@ -75,24 +126,18 @@ void lower_grid(Lowering& l) {
     counts.push_back(l.b.let(origin_name(l, axis) + "_blocks", count, {.min = 1}));
     total = total * counts.back();
   }
-  if (grid.size() > 1) l.kernel.index_bounds.push_back(items);
-
-  const int per_group = l.program.options.scope == Scope::thread && !grid.empty() ? l.plan.threads : 1;
-  l.kernel.groups = per_group == 1 ? items : blocks_in(items, per_group);
-  Facts known{.min = 0};
-  if (const std::optional<std::int64_t> groups = l.kernel.groups.as_constant())
-    known.max = std::max<std::int64_t>(*groups - 1, 0);
-  Expr work = l.b.group_id(known);
   if (per_group > 1) {
     work = l.b.suggest_name(work * per_group + l.b.thread_id(), "item");
     l.b.if_(work >= total, [&] { l.b.return_(); });
   }
 
   const std::vector<Expr> numbers = block_numbers(l, work, counts);
-  for (int axis = 0; axis < std::ssize(grid); ++axis) {
-    const Expr block = grid[axis].backwards ? counts[axis] - 1 - numbers[axis] : numbers[axis];
+  for (int axis = first_axis; axis < std::ssize(grid); ++axis) {
+    const Expr blocks = counts[axis - first_axis];
+    const Expr number = numbers[axis - first_axis];
+    const Expr block = grid[axis].backwards ? blocks - 1 - number : number;
     Facts facts{.min = 0};
-    if (const std::optional<std::int64_t> count = counts[axis].constant())
+    if (const std::optional<std::int64_t> count = blocks.constant())
       facts.max = (*count - 1) * grid[axis].size;
     l.grid_origins.push_back(facts.max == 0 ? l.b.index(0)
                                             : l.b.let(origin_name(l, axis), block * grid[axis].size, facts));

@@ -10,6 +10,7 @@
 #include <ranges>
 
 #include "core/fail.h"
+#include "core/images.h"
 #include "lower/access_patterns.h"
 #include "lower/plan.h"
 #include "lower/spread.h"
@@ -63,6 +64,7 @@ class LayoutInference {
     std::optional<AxisLayout> layout;
     /// The widest access that wants neighbouring elements along it.
     int lanes = 0;
+    int least_run = 1;
   };
   struct Tie {
     Id nest;
@@ -143,6 +145,7 @@ class LayoutInference {
     const OpPlan& planned = plan_[nest];
     const int axis = preferred_axis(program_, plan_, nest);
     if (axis < 0) return;
+    if (writes_image(program_, nest)) class_of(nest, axis).least_run = texel_elements;
     int& lanes = class_of(nest, axis).lanes;
     lanes = std::max(lanes,
                      planned.element_bytes == 0 ? 1 : widest_lanes(program_.target, planned.element_bytes));
@@ -157,6 +160,7 @@ class LayoutInference {
       const AxisClass& known = class_of(nest, axis);
       request.fixed[axis] = known.layout;
       request.lanes[axis] = known.lanes;
+      request.least_run[axis] = known.least_run;
       if (axis == preferred || (preferred < 0 && known.lanes > 0)) request.first_axis = axis;
     }
     const std::optional<TileLayout> layout = spread(request);

@@ -51,6 +51,9 @@ struct Slot {
   kir::Buffer buffer{};
   int memo_visit = -1;
   std::vector<Memo> memos{};
+  /// For a load of pixels, the last that it read whole.
+  int words_visit = -1;
+  Memo words{};
   /// For a load or store, its entry in the report.
   int access = -1;
 };

@@ -4,6 +4,10 @@
 #include <bit>
 #include <numeric>
 
+#include "core/images.h"
+#include "lower/access_patterns.h"
+#include "lower/pixels.h"
+
 namespace ckw::lower {
 namespace {
 
@@ -21,6 +25,7 @@ std::vector<int> loop_order(const Nest& nest) {
   std::iota(order.begin(), order.end(), 0);
   if (nest.lane_axis >= 0)
     std::rotate(order.begin() + nest.lane_axis, order.begin() + nest.lane_axis + 1, order.end());
+  std::erase(order, nest.channel_axis);
   return order;
 }
 
@@ -29,10 +34,18 @@ Position fresh(Lowering& l, Position position) {
   return position;
 }
 
+void visit_channels(Lowering& l, const Nest& nest, Position position, const Visit& visit) {
+  const int axis = nest.channel_axis;
+  for (int channel = 0; channel < (axis < 0 ? 1 : nest.type.shape[axis]); ++channel) {
+    if (axis >= 0) position.coordinates[axis] = position.registers[axis] = l.b.index(channel);
+    visit(position);
+  }
+}
+
 void rolled_loops(Lowering& l, const Nest& nest, std::span<const int> axes, Position& position,
                   const Visit& visit) {
   if (axes.empty()) {
-    visit(fresh(l, position));
+    visit_channels(l, nest, fresh(l, position), visit);
     return;
   }
   const int axis = axes.front();
@@ -130,6 +143,25 @@ int last_long_axis(const tir::Type& type) {
   return axis;
 }
 
+/// If a CPU nest reads pixels, has it take all the channels of a vector of them together.
+void group_channels(const Lowering& l, Id id, Nest& nest) {
+  for (const Reach& reach : l.plan[id].reaches) {
+    const tir::Op& load = l.program[reach.value];
+    if (load.kind != Kind::load || l.plan[reach.value].home != Home::lazy || reach.shifted) continue;
+    const int own = channel_axis(l, reach.value);
+    const int axis = own < 0 ? -1 : reach.axes[own];
+    if (axis < 0 || nest.type.bounds[axis] != none) continue;
+    tir::Type others = nest.type;
+    others.shape[axis] = 1;
+    const bool along_channels = axis == nest.lane_axis;
+    const bool is_vector = along_channels && nest.type.shape[axis] == 4 && is_plain_window(l.program, load);
+    if (is_vector || others.elements() == 1) continue;
+    nest.channel_axis = axis;
+    if (along_channels) nest.lane_axis = last_long_axis(others);
+    return;
+  }
+}
+
 }  // namespace
 
 Nest nest_of(const Lowering& l, Id id) {
@@ -141,11 +173,13 @@ Nest nest_of(const Lowering& l, Id id) {
 
   if (l.plan.rolled) {
     nest.lane_axis = planned.write_axis >= 0 ? planned.write_axis : last_long_axis(nest.type);
+    if (kind == Kind::store || kind == Kind::map || kind == Kind::cast) group_channels(l, id, nest);
   } else if (planned.element_bytes > 0) {
     nest.lane_axis = preferred_axis(l.program, l.plan, id);
   }
   if (nest.lane_axis >= 0) {
-    const int widest = widest_lanes(l.program.target, planned.element_bytes);
+    const int widest =
+        writes_image(l.program, id) ? texel_elements : widest_lanes(l.program.target, planned.element_bytes);
     const int run = nest.layout[nest.lane_axis].run();
     nest.lanes = l.plan.rolled
                      ? static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(run, widest))))

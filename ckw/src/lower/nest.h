@@ -16,6 +16,8 @@ struct Nest {
   /// The axis along which it takes vectors; -1 for none.
   int lane_axis = -1;
   int lanes = 1;
+  /// A short axis of constant length that a CPU unrolls within one visit; -1 for none.
+  int channel_axis = -1;
   /// If not, a GPU thread may also visit missing elements, which spares the tests.
   bool guarded = true;
   /// Whether one thread alone visits an element of which several hold copies.

@@ -81,6 +81,8 @@ class StoragePlanner {
                                      : static_cast<int>(work.has_data || op.kind == Kind::cast);
     if (work.loads && !is_plain_window(program_, op)) work.cost += cheap;
     if (work.has_data) return;
+    // Positions that pass through floats or i64 are never seen to be neighbours, so they may as well be kept.
+    work.has_data = op.kind == Kind::cast && (is_float(op.type.dtype) || op.type.dtype == i64);
     for (const Id operand : op.operands) {
       if (operand == none) continue;
       work.cost = std::min(work.cost + work_[operand].cost, 2 * cheap_positions);

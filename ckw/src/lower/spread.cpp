@@ -90,6 +90,7 @@ std::optional<TileLayout> spread(const SpreadRequest& request) {
     int run = std::gcd(size, wanted);
     // Wide runs must not leave threads idle.
     while (run > 1 && (halves ? size : elements) / run * 2 <= threads) run /= 2;
+    run = std::max(run, std::gcd(size, std::max(request.least_run[axis], 1)));
     elements /= size;
     layout[axis] = take_threads(*unused, size, run, threads, halves ? 1 : elements);
   }

@@ -17,6 +17,8 @@ struct SpreadRequest {
   tir::PerAxis<std::optional<AxisLayout>> fixed{};
   /// The neighbouring elements that a thread should hold along each axis.
   tir::PerAxis<int> lanes{};
+  /// Those that it must hold, even if that leaves threads idle.
+  tir::PerAxis<int> least_run{};
 };
 
 /// Unset if the fixed axes use the same threads twice.

@@ -162,6 +162,16 @@ void lower_while(Lowering& l, const tir::Op& op) {
   --l.loop_depth;
 }
 
+void lower_sample(Lowering& l, const tir::Op& op) {
+  const int tensor = op.get<int>();
+  l.arguments.open_sample(tensor, scalar(l, op.operands[0]));
+  // A block may be lowered more than once, each time with another row.
+  for (Id id = 0; id < std::ssize(l.program.ops); ++id) {
+    const auto* component = std::get_if<tir::Component>(&l.program[id].attribute);
+    if (component != nullptr && component->tensor == tensor) l.slots[id].scalar = {};
+  }
+}
+
 void lower_value(Lowering& l, Id id) {
   const OpPlan& planned = l.plan[id];
   if (planned.home == Home::scalar) {
@@ -198,6 +208,7 @@ void lower_op(Lowering& l, Id id) {
       ++l.open_conditions;
       break;
     case Kind::barrier: l.shared.barrier(); break;
+    case Kind::sample: lower_sample(l, op); break;
     case Kind::comment: l.b.comment(op.get<tir::Text>().pieces[0]); break;
     case Kind::print: lower_print(l, id); break;
     case Kind::raw: lower_raw(l, op); break;

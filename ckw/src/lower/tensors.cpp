@@ -1,12 +1,15 @@
-// Accesses to tensors: their borders and their entries in the report.
+// Accesses to tensors: where each goes, how it is made, and its entry in the report.
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "core/images.h"
 #include "lower/access_patterns.h"
 #include "lower/address.h"
-#include "lower/contract.h"
+#include "lower/borders.h"
+#include "lower/images.h"
 #include "lower/lowering.h"
+#include "lower/pixels.h"
 
 namespace ckw::lower {
 namespace {
@@ -20,44 +23,59 @@ struct Location {
   Expr mask;
 };
 
-/// Whether a coordinate is below the tensor's dim because its own limit is, by proof or by a check at launch.
-bool limited_to_dim(Lowering& l, const tir::Op& op, int axis, Expr dim) {
-  const Id limit = upper_limit(l.program, op.operands[axis]);
-  if (limit == none) return false;
-  if ((scalar(l, limit) <= dim).is(1)) return true;
-  // The author's own condition may be what keeps the access inside.
-  if (op.get<tir::Access>().border[axis] != Border::checked || l.open_conditions > 0) return false;
-  return assume_within_dim(l.program, op, axis, limit, l.kernel);
+/// An access's operands at one position.
+struct Request {
+  std::vector<Expr> coordinates;
+  Expr mask;
+};
+
+Request request_at(Lowering& l, Id id, const Position& position) {
+  const tir::Op& op = l.program[id];
+  const tir::AccessOperands operands(l.program, op);
+  const auto rank = static_cast<int>(operands.coordinates.size());
+  Request request{.coordinates = std::vector<Expr>(rank),
+                  .mask = l.arguments.exists(op.get<tir::Access>().tensor)};
+  if (operands.mask != none) request.mask = request.mask & evaluate_operand(l, id, rank, position);
+  for (int axis = 0; axis < rank; ++axis) request.coordinates[axis] = evaluate_operand(l, id, axis, position);
+  return request;
 }
 
-Expr inside(Lowering& l, const tir::Op& op, int axis, Expr coordinate) {
-  const Expr dim = l.arguments.dim(op.get<tir::Access>().tensor, axis);
-  // A wide coordinate is tested before it is narrowed.
-  const DType type =
-      coordinate.dtype() == idx || size_of(coordinate.dtype()) < 4 || coordinate.dtype() == i32 ? idx : i64;
-  const Expr wide = l.b.cast(coordinate, type);
-  const Expr from_start = wide >= 0;
-  const Expr before_end = wide < l.b.cast(dim, type);
-  return before_end.is(1) || limited_to_dim(l, op, axis, dim) ? from_start : from_start & before_end;
+/// With `interior`, a vector is not remapped: that becomes the condition under which it need not be.
+Location locate(Lowering& l, const tir::Op& op, Request request, Expr* interior = nullptr) {
+  const tir::Access& access = op.get<tir::Access>();
+  Expr mask = request.mask;
+  for (int axis = 0; axis < std::ssize(request.coordinates); ++axis) {
+    Expr& coordinate = request.coordinates[axis];
+    const Expr within = access.border[axis] == Border::unchecked ? Expr() : inside(l, op, axis, coordinate);
+    if (!access.border.remaps(axis)) {
+      if (within) mask = mask & within;
+    } else if (interior != nullptr && coordinate.lanes() > 1) {
+      *interior = *interior & within;
+    } else if (!within.is(1)) {
+      const Expr dim = l.arguments.dim(access.tensor, axis);
+      coordinate = remap(access.border[axis], coordinate, dim);
+      mask = mask & (dim > 0);
+    }
+    coordinate = l.b.cast(coordinate, idx);
+  }
+  const Expr index = element_index(l, access.tensor, request.coordinates);
+  return {.buffer = l.arguments.data(access.tensor),
+          .coordinates = std::move(request.coordinates),
+          .index = index,
+          .mask = mask.is(1) ? Expr() : mask};
 }
 
 Location locate(Lowering& l, Id id, const Position& position) {
-  const tir::Op& op = l.program[id];
-  const tir::Access& access = op.get<tir::Access>();
-  const tir::AccessOperands operands(l.program, op);
-  const auto rank = static_cast<int>(operands.coordinates.size());
-  std::vector<Expr> coordinates;
-  Expr mask = operands.mask == none ? l.b.constant(boolean, true) : evaluate_operand(l, id, rank, position);
-  for (int axis = 0; axis < rank; ++axis) {
-    const Expr coordinate = evaluate_operand(l, id, axis, position);
-    if (access.border[axis] != Border::unchecked) mask = mask & inside(l, op, axis, coordinate);
-    coordinates.push_back(l.b.cast(coordinate, idx));
-  }
-  const Expr index = element_index(l, access.tensor, coordinates);
-  return {.buffer = l.arguments.data(access.tensor),
-          .coordinates = std::move(coordinates),
-          .index = index,
-          .mask = mask.is(1) ? Expr() : mask};
+  return locate(l, l.program[id], request_at(l, id, position));
+}
+
+bool on_image(const Lowering& l, const tir::Op& op) {
+  return is_image(l.program.tensor_of(op).parameter.spec, l.program.target);
+}
+
+int access_width(Lowering& l, const tir::Op& op, const Location& location) {
+  return on_image(l, op) ? image_access_width(l, op, location.coordinates)
+                         : l.b.access_width(location.buffer, location.index);
 }
 
 std::string why_narrow(const Lowering& l, const tir::Op& op) {
@@ -74,7 +92,7 @@ std::string why_narrow(const Lowering& l, const tir::Op& op) {
 void report(Lowering& l, Id id, const Location& location, int lanes) {
   const tir::Op& op = l.program[id];
   Report& result = l.kernel.report;
-  const int width = l.b.access_width(location.buffer, location.index);
+  const int width = access_width(l, op, location);
   int& entry = l.slots[id].access;
   if (entry < 0) {
     entry = static_cast<int>(result.accesses.size());
@@ -95,13 +113,54 @@ Expr operand_after_mask(Lowering& l, Id id, int place, const Position& position)
   return evaluate_operand(l, id, l.program.tensor_of(l.program[id]).parameter.spec.rank() + place, position);
 }
 
+bool is_one_channel(Lowering& l, Id id, const Location& location) {
+  if (location.index.lanes() == 1 || channel_axis(l, id) < 0) return false;
+  const Expr channel = location.coordinates.back();
+  const Expr channels = l.arguments.dim(l.program[id].get<tir::Access>().tensor,
+                                        static_cast<int>(location.coordinates.size()) - 1);
+  return channel.constant() && (channel >= 0).is(1) && (channel < channels).is(1);
+}
+
+/// `fill` may be unset if there is no mask.
+Expr read(Lowering& l, Id id, const Position& position, const Location& location, Expr fill) {
+  const tir::Op& op = l.program[id];
+  report(l, id, location, location.index.lanes());
+  if (!location.mask) fill = {};
+  if (!on_image(l, op) && !is_one_channel(l, id, location)) {
+    return l.b.load(location.buffer, location.index, location.mask, fill);
+  }
+  const Expr mask = location.mask ? location.mask : l.b.constant(boolean, true);
+  if (!on_image(l, op)) {
+    // Lanes that are left out hold 0 already.
+    const Expr channel = load_channel(l, id, position, location.coordinates, mask);
+    return fill && !fill.is(0) ? select(mask, channel, fill) : channel;
+  }
+  const Expr value = read_image(l, op, location.coordinates);
+  return fill ? select(mask, value, fill) : value;
+}
+
 }  // namespace
 
 Expr load(Lowering& l, Id id, const Position& position) {
-  const Location location = locate(l, id, position);
-  report(l, id, location, location.index.lanes());
-  if (!location.mask) return l.b.load(location.buffer, location.index);
-  return l.b.load(location.buffer, location.index, location.mask, operand_after_mask(l, id, 1, position));
+  const tir::Op& op = l.program[id];
+  Request request = request_at(l, id, position);
+  if (!op.get<tir::Access>().border.remaps()) {
+    const Location location = locate(l, op, std::move(request));
+    return read(l, id, position, location, location.mask ? operand_after_mask(l, id, 1, position) : Expr());
+  }
+
+  const Expr fill = operand_after_mask(l, id, 1, position);
+  Expr interior = l.b.constant(boolean, true);
+  const Location direct = locate(l, op, request, &interior);
+  if (interior.is(1)) return read(l, id, position, direct, fill);
+  if (access_width(l, op, direct) == 1) return read(l, id, position, locate(l, op, std::move(request)), fill);
+  // Only a vector that crosses an edge is gathered.
+  const int lanes = direct.index.lanes();
+  const kir::Variable value = l.b.variable(name_of(l, id), l.b.splat(l.b.constant(op.type.dtype, 0), lanes));
+  l.b.if_(
+      interior, [&] { l.b.assign(value, read(l, id, position, direct, fill)); },
+      [&] { l.b.assign(value, read(l, id, position, locate(l, op, request), fill)); });
+  return l.b.read(value);
 }
 
 void store(Lowering& l, Id id, const Position& position, Expr value) {
@@ -111,6 +170,10 @@ void store(Lowering& l, Id id, const Position& position, Expr value) {
       l.b.splat(location.index,
                 std::max({location.index.lanes(), value.lanes(), location.mask ? location.mask.lanes() : 1}));
   report(l, id, location, location.index.lanes());
+  if (on_image(l, l.program[id])) {
+    write_image(l, l.program[id], location.coordinates, value, location.mask);
+    return;
+  }
   l.b.store(location.buffer, location.index, value, location.mask);
   const tir::Access& access = l.program[id].get<tir::Access>();
   if (access.zero_padding) zero_padding(l, access.tensor, location.coordinates, location.mask);
@@ -145,7 +208,7 @@ void announce(Lowering& l, Id nest) {
       access != nullptr && op.type.scope == Scope::group && l.ordered[access->tensor]) {
     const Mode writing = op.kind == Kind::store ? Mode::write : Mode::atomic;
     uses.push_back(
-        {.buffer = l.arguments.data(access->tensor),
+        {.buffer = l.arguments.buffer(access->tensor),
          .mode = op.kind == Kind::load ? Mode::read : writing,
          .disjoint_access = op.type.single() || visits_once(l.program, nest, false) ? nest : none});
   }

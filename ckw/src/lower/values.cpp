@@ -51,7 +51,9 @@ Expr compute_slice(Lowering& l, const tir::Op& op, const Position& position) {
 
 Expr compute_cast(Lowering& l, Id id, const Position& position) {
   const tir::Op& op = l.program[id];
-  const Expr value = evaluate_operand(l, id, 0, position);
+  const bool of_argument = op.type.dtype == idx && l.program[op.operands[0]].kind == Kind::argument;
+  const Expr value = of_argument ? scalar(l, l.arguments.knowledge().representative(op.operands[0]))
+                                 : evaluate_operand(l, id, 0, position);
   if (op.type.dtype == idx) {
     if (const std::optional<HostExpr> known = tir::host_value(l.program, id))
       l.kernel.index_bounds.push_back(*known);
@@ -99,6 +101,16 @@ Expr compute_unnamed(Lowering& l, Id id, const Position& position) {
   }
 }
 
+/// A gather needs each position in a scalar register, and a CPU loads one faster than it extracts one.
+Expr read_lanes(Lowering& l, const Piece& piece, const Position& position) {
+  const Expr index = piece_index(l, piece, position.registers);
+  std::vector<Expr> lanes;
+  lanes.reserve(index.lanes());
+  for (int lane = 0; lane < index.lanes(); ++lane)
+    lanes.push_back(l.b.load(piece.array, l.b.extract(index, lane)));
+  return l.b.pack(lanes);
+}
+
 Expr evaluate_lazily(Lowering& l, Id id, const Position& position) {
   if (l.plan[id].uses == 1) return compute(l, id, position);
   Slot& slot = l.slots[id];
@@ -126,8 +138,12 @@ Expr evaluate(Lowering& l, Id id, const Position& position) {
     case Home::lazy: return evaluate_lazily(l, id, position);
     case Home::memory:
       return l.b.load(l.slots[id].buffer, l.plan[id].arrangement.index(type, position.coordinates));
-    default: return read_piece(l, l.slots[id].piece, position.registers);
+    default: break;
   }
+  const Piece& piece = l.slots[id].piece;
+  const bool are_positions =
+      l.plan.rolled && piece.array && type.dtype == idx && l.program[id].kind == Kind::map;
+  return are_positions ? read_lanes(l, piece, position) : read_piece(l, piece, position.registers);
 }
 
 Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position) {
@@ -150,6 +166,9 @@ Expr evaluate_operand(Lowering& l, Id id, int slot, const Position& position) {
 Expr compute(Lowering& l, Id id, const Position& position) {
   const Expr value = compute_unnamed(l, id, position);
   const std::string& name = l.program[id].name;
+  if (const std::optional<Facts> required = l.arguments.knowledge().facts_of_result(id)) {
+    return l.b.let(name.empty() ? "extent" : name, value, *required);
+  }
   return name.empty() || l.plan[id].home == Home::registers ? value : l.b.suggest_name(value, name);
 }
 

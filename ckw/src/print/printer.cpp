@@ -98,7 +98,9 @@ void ModulePrinter::signature() {
     const bool first = &parameter == m_.parameters.data();
     if (!first) out_ << ',';
     const std::size_t before = out_.size();
-    if (parameter.storage >= 0) {
+    if (parameter.storage >= 0 && m_.storage[parameter.storage].image) {
+      out_ << (m_.storage[parameter.storage].writable ? "__write_only image2d_t" : "__read_only image2d_t");
+    } else if (parameter.storage >= 0) {
       const kir::Storage& buffer = m_.storage[parameter.storage];
       pointer_type(buffer, {buffer.dtype});
       if (buffer.restricted) out_ << dialect_.restrict_keyword;

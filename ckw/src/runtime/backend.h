@@ -33,6 +33,8 @@ struct Memory {
   const void* space = nullptr;
   /// Set for a `HostTensor`'s memory: whether the host has it.
   std::shared_ptr<std::atomic<bool>> locked{};
+  /// For an OpenCL image, the tensor that it holds.
+  std::shared_ptr<const TensorDesc> image{};
 };
 
 /// Holds `owner` until the memory and its slices are gone and the device has finished with them.
@@ -41,8 +43,9 @@ void check_unlocked(const Memory& memory, std::string_view name, Where where);
 
 /// A launch that has passed its checks and has at least one group.
 struct Launch {
-  /// For each parameter. A scalar has no memory.
+  /// For each parameter.
   std::span<const Binding> bindings;
+  /// For each argument that is a pointer or an image.
   std::span<const Memory* const> memories;
   /// For each argument that is a scalar or a component, its bits.
   std::span<const std::uint64_t> values;
@@ -63,6 +66,10 @@ class Backend : public std::enable_shared_from_this<Backend> {
   virtual ~Backend() = default;
 
   virtual Memory allocate(std::int64_t bytes, Where where) = 0;
+  /// For a tensor with `TensorStorage::image`.
+  virtual Memory allocate_image(const TensorDesc& desc, Where where) {
+    return allocate(desc.end_byte(), where);
+  }
   /// Neither these ranges nor those of `write` and `read` are empty.
   virtual Memory slice(const Memory& whole, std::int64_t offset, std::int64_t bytes, Where where) = 0;
   virtual void write(const Memory& memory, std::int64_t offset, std::span<const std::byte> bytes,

@@ -6,8 +6,10 @@
 namespace ckw {
 namespace {
 
-void check_range(const char* action, std::int64_t offset, std::int64_t bytes, std::int64_t size,
+void check_range(const char* action, std::int64_t offset, std::int64_t bytes, const backend::Memory& memory,
                  Where where) {
+  const std::int64_t size = memory.bytes;
+  if (memory.image && bytes != size) fail(where, "cannot {} part of an image: it has no views", action);
   if (offset < 0 || bytes < 0 || offset > size - bytes) {
     fail(where, "cannot {} {} bytes at byte {} of a buffer of {} bytes", action, bytes, offset, size);
   }
@@ -33,19 +35,20 @@ void backend::check_unlocked(const Memory& memory, std::string_view name, Where 
 std::int64_t Buffer::size() const { return memory_->bytes; }
 
 void Buffer::write(std::span<const std::byte> bytes, std::int64_t offset, Where where) const {
-  check_range("write", offset, std::ssize(bytes), size(), where);
+  check_range("write", offset, std::ssize(bytes), *memory_, where);
   backend::check_unlocked(*memory_, "the buffer", where);
   if (!bytes.empty()) memory_->device->write(*memory_, offset, bytes, where);
 }
 
 void Buffer::read(std::span<std::byte> bytes, std::int64_t offset, Where where) const {
-  check_range("read", offset, std::ssize(bytes), size(), where);
+  check_range("read", offset, std::ssize(bytes), *memory_, where);
   backend::check_unlocked(*memory_, "the buffer", where);
   if (!bytes.empty()) memory_->device->read(*memory_, offset, bytes, where);
 }
 
 Buffer Buffer::slice(std::int64_t offset, std::int64_t bytes, Where where) const {
-  check_range("slice", offset, bytes, size(), where);
+  check_range("slice", offset, bytes, *memory_, where);
+  if (memory_->image) return *this;
   backend::Backend& device = *memory_->device;
   if (offset % device.info.slice_alignment != 0) {
     fail(where,

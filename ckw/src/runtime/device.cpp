@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/images.h"
 #include "core/launch.h"
 #include "runtime/backend.h"
 
@@ -47,6 +48,12 @@ Buffer Device::allocate(std::int64_t bytes, Where where) const {
 TensorView Device::tensor(const TensorDesc& desc, Where where) const {
   check_in_buffer("the tensor", desc, std::max<std::int64_t>(desc.end_byte(), 0), where);
   return {allocate(desc.end_byte(), where), desc};
+}
+
+TensorView Device::image(DType dtype, const std::vector<std::int64_t>& dims, Where where) const {
+  const TensorDesc desc(dtype, dims, where);
+  static_cast<void>(image_extent(desc, where));
+  return {Buffer(std::make_shared<backend::Memory>(backend_->allocate_image(desc, where))), desc};
 }
 
 Program Device::build(Kernel kernel, Where where) const {

@@ -18,6 +18,9 @@ std::vector<backend::Candidate> backend::find_opencl_devices(Where where) { abse
 
 Device opencl::adopt_queue(_cl_command_queue*, Where where) { absent(where); }
 Buffer opencl::adopt_buffer(const Device&, _cl_mem*, Where where) { absent(where); }
+TensorView opencl::adopt_image(const Device&, _cl_mem*, const std::vector<std::int64_t>&, Where where) {
+  absent(where);
+}
 _cl_command_queue* opencl::queue_of(const Device&, Where where) { absent(where); }
 _cl_mem* opencl::memory_of(const Buffer&, Where where) { absent(where); }
 

@@ -7,7 +7,8 @@
 
 #include "core/fail.h"
 #include "core/launch.h"
-#include "runtime/backend.h"
+#include "runtime/batch_planner.h"
+#include "runtime/sample_table.h"
 
 namespace ckw {
 
@@ -15,9 +16,11 @@ struct Program::State {
   State(std::shared_ptr<backend::Backend> owner, Kernel source)
       : device(std::move(owner)),
         kernel(std::move(source)),
-        bindings(kernel.parameters.size()),
-        memories(kernel.parameters.size()),
-        planner(kernel, device->info.target.compute_units) {}
+        memories(kernel.arguments.size()),
+        planner(kernel, device->info.target.compute_units),
+        batch_planner(kernel, planner) {
+    passed.resize(kernel.parameters.size());
+  }
 
   /// Builds it on first use.
   backend::Module& module(bool wide, Where where) {
@@ -29,22 +32,14 @@ struct Program::State {
     return *built;
   }
 
-  void bind(std::size_t parameter, const LaunchArgument& argument, Where where) {
-    if (argument.tensor == nullptr) {
-      bindings[parameter] = {.scalar = argument.scalar};
-      return;
+  /// Null for an argument that is a number or a tensor map.
+  [[nodiscard]] const backend::Memory* memory_for(const Argument& argument) const {
+    switch (argument.kind) {
+      case Argument::Kind::buffer: return passed.memories[argument.parameter];
+      case Argument::Kind::samples: return &passed.batches[argument.parameter]->rows();
+      case Argument::Kind::first_groups: return batch_planner.first_groups();
+      default: return nullptr;
     }
-    const std::string& name = kernel.parameters[parameter].name;
-    const backend::Memory& memory = argument.tensor->buffer.memory();
-    if (memory.device != device) {
-      fail(where, "launch of {}: the buffer of {} belongs to another Device than the program", kernel.entry,
-           name);
-    }
-    check_in_buffer(name, argument.tensor->desc, memory.bytes, where);
-    backend::check_unlocked(memory, name, where);
-    bindings[parameter] = {
-        .tensor = &argument.tensor->desc, .address = memory.address, .space = memory.space};
-    memories[parameter] = &memory;
   }
 
   const std::shared_ptr<backend::Backend> device;
@@ -53,9 +48,10 @@ struct Program::State {
   // Guards all below. A cl_kernel holds its arguments, so launches must take turns in any case.
   std::mutex mutex;
   std::array<std::unique_ptr<backend::Module>, 2> modules;
-  std::vector<Binding> bindings;
+  backend::Passed passed;
   std::vector<const backend::Memory*> memories;
   LaunchPlanner planner;
+  backend::BatchPlanner batch_planner;
 };
 
 Program::Program(std::shared_ptr<backend::Backend> device, Kernel kernel, Where where)
@@ -65,13 +61,16 @@ Program::Program(std::shared_ptr<backend::Backend> device, Kernel kernel, Where 
 
 void Program::launch(std::span<const LaunchArgument> arguments, Where where) const {
   State& state = *state_;
-  check_argument_count(state.kernel, arguments.size(), where);
-
   const std::scoped_lock lock(state.mutex);
-  for (std::size_t i = 0; i < arguments.size(); ++i) state.bind(i, arguments[i], where);
-  const LaunchPlan& plan = state.planner.plan(state.bindings, where);
+  backend::Passed& passed = state.passed;
+  passed.bind(arguments);
+  passed.check(state.kernel, *state.device, where);
+  const LaunchPlan& plan = passed.samples < 0 ? state.planner.plan(passed.bindings, where)
+                                              : state.batch_planner.plan(passed, Device(state.device), where);
   if (plan.groups == 0) return;
-  state.module(plan.wide, where).launch({state.bindings, state.memories, plan.values, plan.groups}, where);
+  for (std::size_t i = 0; i < state.memories.size(); ++i)
+    state.memories[i] = state.memory_for(state.kernel.arguments[i]);
+  state.module(plan.wide, where).launch({passed.bindings, state.memories, plan.values, plan.groups}, where);
 }
 
 const Kernel& Program::kernel() const { return state_->kernel; }

@@ -97,6 +97,18 @@ Id Call::use(const Handle& handle) const {
   return handle.id;
 }
 
+int Call::use_tensor(const Handle& handle) const {
+  check_writer(handle);
+  const tir::Declaration& tensor = program().declarations[handle.id];
+  if (!tensor.indirect) return 0;
+  const tir::Op& sample = program()[tensor.number];
+  if (std::ranges::count(recorder_->open, sample.block) == 0) {
+    fail("the sample of '{}' from line {} was taken in a block that has ended.", tensor.parameter.name,
+         sample.where.line());
+  }
+  return sample.block;
+}
+
 Id Call::value(const Operand& operand) {
   if (operand.literal) return constant(literal_type(*operand.literal), *operand.literal);
   return use(operand.tile.handle());

@@ -41,6 +41,8 @@ class Call {
   void check_writer(const Handle& handle) const;
   /// Checks that the value is this writer's and that its block is still open.
   [[nodiscard]] Id use(const Handle& handle) const;
+  /// Checks the same of a tensor, and gives the block in which it can be used.
+  int use_tensor(const Handle& handle) const;
   Id value(const Operand& operand);
   /// With a cast if it has another type.
   Id value(const Operand& operand, DType dtype);

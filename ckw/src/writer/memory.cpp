@@ -23,18 +23,24 @@ class AccessCall {
  public:
   AccessCall(std::string_view name, detail::Recorder& recorder, Where where, const Tensor& tensor)
       : call_(name, recorder, where), tensor_(tensor.handle().id) {
-    call_.check_writer(tensor.handle());
+    call_.use_tensor(tensor.handle());
   }
 
   Tile load(const Operands& position, Indexing indexing, const AccessOptions& options) {
     locate(position, indexing, options);
+    if (is_image() && parameter().kind != Parameter::Kind::input) {
+      call_.fail("'{}' is an image that is written, so it cannot be read.", parameter().name);
+    }
+    for (int axis = 0; axis < std::ssize(position); ++axis) {
+      if (options.border[axis] == Border::skip) end_at_dim(axis);
+    }
     include(call_.stored_value(options.fill, dtype()));
     return record(Kind::load, options);
   }
 
   void store(const Operands& position, Indexing indexing, const Operand& value,
              const AccessOptions& options) {
-    check_writable();
+    check_writable(options);
     locate(position, indexing, options);
     include(without_leading_units(call_.stored_value(value, dtype())));
     record(Kind::store, options);
@@ -42,7 +48,8 @@ class AccessCall {
 
   Tile atomic(Atomic kind, const Operands& position, const Operand& value, const Operand* expected,
               const AccessOptions& options) {
-    check_writable();
+    check_writable(options);
+    if (is_image()) call_.fail("'{}' is an image, which has no atomics.", parameter().name);
     const bool bitwise = kind == Atomic::bit_and || kind == Atomic::bit_or || kind == Atomic::bit_xor;
     if (size_of(dtype()) < 4 || (bitwise && is_float(dtype()))) {
       call_.fail("'{}' holds {}, but this takes 32- and 64-bit {}.", parameter().name, to_string(dtype()),
@@ -61,7 +68,25 @@ class AccessCall {
   [[nodiscard]] const Parameter& parameter() const { return call_.program().declarations[tensor_].parameter; }
   [[nodiscard]] DType dtype() const { return parameter().spec.dtype; }
 
-  void check_writable() const {
+  [[nodiscard]] bool is_image() const { return parameter().spec.storage == TensorStorage::image; }
+
+  /// If the coordinate along `axis` is a span, leaves out its elements past the tensor's end.
+  void end_at_dim(int axis) {
+    const auto [source, along] = tir::under_axes(call_.program(), operands_[axis]);
+    if (call_.program()[source].kind != Kind::index || along < 0) return;
+    const Tile origin = call_.tile(call_.program()[source].operands[0]);
+    const Tile dim = Tensor(call_.handle(tensor_)).dim(axis);
+    const int tile_axis = along + type_.rank - call_.type(operands_[axis]).rank;
+    const Id count = max(min(dim - origin, type_.shape[tile_axis]), 0).handle().id;
+    type_.bounds[tile_axis] = call_.lesser_bound(type_.bounds[tile_axis], count);
+  }
+
+  void check_writable(const AccessOptions& options) const {
+    if (options.border.remaps()) {
+      call_.fail(
+          "replicate, reflect, wrap and reflect101 are for loads: they would write an element of '{}' twice.",
+          parameter().name);
+    }
     if (parameter().kind == Parameter::Kind::input) {
       call_.fail("'{}' is an input. Declare it with output or inout to write it.", parameter().name);
     }
@@ -81,6 +106,10 @@ class AccessCall {
     if (std::ssize(position) != parameter().spec.rank()) {
       call_.fail("'{}' is {}, so it needs {} positions, not {}.", parameter().name,
                  to_string(parameter().spec), parameter().spec.rank(), position.size());
+    }
+    if (!options.border.suits_rank(parameter().spec.rank())) {
+      call_.fail("'{}' is {}, so a list of borders needs {} entries.", parameter().name,
+                 to_string(parameter().spec), parameter().spec.rank());
     }
     operands_.reserve(position.size() + 3);
     for (const Operand& entry : position) operands_.push_back(coordinate(entry));

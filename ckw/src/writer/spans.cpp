@@ -119,4 +119,17 @@ Span KernelWriter::span(const Operand& origin, int size, const Operand& limit) {
                            {.size = detail::span_size(call, size), .nonempty = full, .full = full});
 }
 
+Span KernelWriter::overlapping(const Span& block, Where where) {
+  Call call("overlapping", recorder(where), where);
+  const tir::SpanInfo info = call.program()[call.use(block.handle())].get<tir::SpanInfo>();
+  if (info.full) return block;
+  if (!info.nonempty) call.fail("the span must be a block of a grid or a loop.");
+  const Tile limit = block.limit();
+  require({limit >= info.size, where},
+          fmt::format("the extent of an overlapping span is at least its size, {}", info.size));
+  const Tile origin = min(block.origin(), limit - info.size);
+  return detail::make_span(call, origin.handle().id, limit.handle().id,
+                           {.size = info.size, .nonempty = true, .full = true});
+}
+
 }  // namespace ckw

@@ -25,7 +25,8 @@ const TensorSpec& spec_of(const Tensor& tensor) {
 }
 
 Tile component(Call& call, const tir::Component& which) {
-  return call.tile(call.add({.kind = Kind::component, .attribute = which}));
+  const int block = call.use_tensor(call.handle(which.tensor));
+  return call.tile(call.add({.kind = Kind::component, .attribute = which, .block = block}));
 }
 
 /// Checks that a value can be written to a variable from here.

@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/images.h"
 #include "core/spec_checks.h"
+#include "ir/claims.h"
 #include "ir/host_value.h"
 #include "lower/lower.h"
 #include "writer/call.h"
@@ -18,17 +20,53 @@ using tir::Kind;
 
 int declare(const Call& call, Parameter parameter, bool shared, Where where) {
   std::vector<tir::Declaration>& declarations = call.program().declarations;
-  const auto passed =
-      std::ranges::count_if(declarations, [](const tir::Declaration& d) { return !d.shared(); });
+  const auto passed = std::ranges::count_if(
+      declarations, [](const tir::Declaration& d) { return !d.shared() && !d.is_sample(); });
   declarations.push_back({.parameter = std::move(parameter),
                           .position = shared ? -1 : static_cast<int>(passed),
                           .where = where});
   return static_cast<int>(declarations.size()) - 1;
 }
 
+void add_requirement(const Call& call, Id condition, std::string_view claim) {
+  tir::Program& program = call.program();
+  const std::optional<HostExpr> holds = tir::host_value(program, condition);
+  if (!holds)
+    call.fail("the host must be able to check it: compare components, integer scalars and literals.");
+  if (holds->as_constant() == 0) call.fail("it must hold that {}, but it does not.", claim);
+  if (holds->as_constant()) return;
+  program.requirements.push_back({.text = std::string(claim), .holds = *holds});
+  program.required.push_back(condition);
+  tir::refine_declarations(program, condition);
+}
+
+Tensor declare_image(const Call& call, Parameter parameter, Where where) {
+  check_image_spec(parameter.spec, parameter.name, where);
+  if (parameter.kind == Parameter::Kind::inout) {
+    call.fail("'{}' is an image, which OpenCL 1.2 lets a kernel read or write, but not both.",
+              parameter.name);
+  }
+  const std::string claim = fmt::format("the last dim of the image {} is a multiple of 4", parameter.name);
+  parameter.spec.offset = 0;
+  Tensor image(call.handle(declare(call, std::move(parameter), false, where)));
+  add_requirement(call, (image.dim(-1) % texel_elements == 0).handle().id, claim);
+  return image;
+}
+
 Tensor declare_tensor(const Call& call, Parameter parameter, bool shared, Where where) {
   parameter.spec = checked_spec(std::move(parameter.spec), parameter.name, where);
+  if (parameter.spec.storage == TensorStorage::image) return declare_image(call, std::move(parameter), where);
   return Tensor(call.handle(declare(call, std::move(parameter), shared, where)));
+}
+
+Batch declare_batch(const Call& call, std::string_view name, Parameter::Kind kind, TensorSpec spec,
+                    Where where) {
+  spec = checked_spec(std::move(spec), name, where);
+  if (spec.storage == TensorStorage::image)
+    call.fail("'{}' is a batch, whose samples cannot be images.", name);
+  if (spec.offset.value == 0) spec.offset = dynamic(spec.alignment);
+  Parameter batch{.name = std::string(name), .kind = kind, .spec = std::move(spec), .batch = true};
+  return Batch(call.handle(declare(call, std::move(batch), false, where)));
 }
 
 Operands as_operands(const Shape& shape, Where where) {
@@ -82,6 +120,21 @@ Tensor KernelWriter::inout(std::string_view name, const TensorSpec& spec, Where 
                         where);
 }
 
+Batch KernelWriter::input_batch(std::string_view name, const TensorSpec& spec, Where where) {
+  return declare_batch(Call("input_batch", recorder(where), where), name, Parameter::Kind::input, spec,
+                       where);
+}
+
+Batch KernelWriter::output_batch(std::string_view name, const TensorSpec& spec, Where where) {
+  return declare_batch(Call("output_batch", recorder(where), where), name, Parameter::Kind::output, spec,
+                       where);
+}
+
+Batch KernelWriter::inout_batch(std::string_view name, const TensorSpec& spec, Where where) {
+  return declare_batch(Call("inout_batch", recorder(where), where), name, Parameter::Kind::inout, spec,
+                       where);
+}
+
 Tensor KernelWriter::shared(std::string_view name, DType type, const Shape& shape, Where where) {
   Call call("shared", recorder(where), where);
   call.check_size(call.shaped(type, as_operands(shape, where)));
@@ -103,12 +156,7 @@ Tile KernelWriter::scalar(std::string_view name, DType type, Where where) {
 
 void KernelWriter::require(const Operand& condition, std::string_view claim) {
   Call call("require", recorder(condition.where), condition.where);
-  const std::optional<HostExpr> holds = tir::host_value(call.program(), call.value(condition, boolean));
-  if (!holds)
-    call.fail("the host must be able to check it: compare components, integer scalars and literals.");
-  if (holds->as_constant() == 0) call.fail("it must hold that {}, but it does not.", claim);
-  if (!holds->as_constant())
-    call.program().requirements.push_back({.text = std::string(claim), .holds = *holds});
+  add_requirement(call, call.value(condition, boolean), claim);
 }
 
 Tile KernelWriter::constant(DType type, Number value, Where where) {

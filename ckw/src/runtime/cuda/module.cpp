@@ -64,8 +64,8 @@ class CudaModule final : public backend::Module {
     auto map = maps_.begin();
     for (std::size_t i = 0; i < pointers_.size(); ++i) {
       const Argument& argument = kernel_.arguments[i];
-      if (argument.kind == Argument::Kind::buffer) {
-        pointers_[i] = &launch.bindings[argument.parameter].address;
+      if (launch.memories[i] != nullptr) {
+        pointers_[i] = &launch.memories[i]->address;
       } else if (argument.kind == Argument::Kind::tensor_map) {
         encode(*map, argument, launch.bindings, where);
         pointers_[i] = &*map++;

@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "core/launch.h"
 #include "runtime/opencl/api.h"
+#include "runtime/opencl/images.h"
 
 namespace ckw::opencl {
 namespace {
@@ -18,6 +19,11 @@ using backend::Memory;
 
 const cl::Buffer& buffer_of(const Memory& memory) {
   return *static_cast<const cl::Buffer*>(memory.allocation.get());
+}
+
+const cl::Memory& object_of(const Memory& memory) {
+  if (memory.image) return image_of(memory);
+  return buffer_of(memory);
 }
 
 /// Where a buffer or sub-buffer lies in its allocation.
@@ -56,8 +62,8 @@ class OpenclModule final : public backend::Module {
   void launch(const backend::Launch& launch, Where where) override {
     for (cl_uint i = 0; i < kernel_.arguments.size(); ++i) {
       const Argument& argument = kernel_.arguments[i];
-      if (argument.kind == Argument::Kind::buffer) {
-        check(entry_.setArg(i, buffer_of(*launch.memories[argument.parameter])), "clSetKernelArg", where);
+      if (launch.memories[i] != nullptr) {
+        check(entry_.setArg(i, object_of(*launch.memories[i])), "clSetKernelArg", where);
       } else if (last_values_[i] != launch.values[i]) {
         check(entry_.setArg(i, argument_bytes(argument, wide_), &launch.values[i]), "clSetKernelArg", where);
         last_values_[i] = launch.values[i];
@@ -115,6 +121,10 @@ class OpenclBackend final : public backend::Backend {
     return memory;
   }
 
+  Memory allocate_image(const TensorDesc& desc, Where where) override {
+    return image_memory(shared_from_this(), create_image(queue_, desc, where), desc);
+  }
+
   Memory slice(const Memory& whole, std::int64_t offset, std::int64_t bytes, Where where) override {
     // A sub-buffer cannot be the parent of another.
     Placement placement = place(buffer_of(whole), where);
@@ -127,11 +137,19 @@ class OpenclBackend final : public backend::Backend {
 
   void write(const Memory& memory, std::int64_t offset, std::span<const std::byte> bytes,
              Where where) override {
+    if (memory.image) {
+      write_image(queue_, memory, bytes, where);
+      return;
+    }
     check(queue_.enqueueWriteBuffer(buffer_of(memory), CL_TRUE, offset, bytes.size(), bytes.data()),
           "clEnqueueWriteBuffer", where);
   }
 
   void read(const Memory& memory, std::int64_t offset, std::span<std::byte> bytes, Where where) override {
+    if (memory.image) {
+      read_image(queue_, memory, bytes, where);
+      return;
+    }
     check(queue_.enqueueReadBuffer(buffer_of(memory), CL_TRUE, offset, bytes.size(), bytes.data()),
           "clEnqueueReadBuffer", where);
   }
@@ -225,13 +243,22 @@ Buffer adopt_buffer(const Device& device, cl_mem memory, Where where) {
   return Buffer(std::make_shared<Memory>(backend.adopt(cl::Buffer(memory, true), where)));
 }
 
+TensorView adopt_image(const Device& device, cl_mem image, const std::vector<std::int64_t>& dims,
+                       Where where) {
+  OpenclBackend& backend = as_opencl(device.backend(), where);
+  if (image == nullptr) fail(where, "cannot adopt a null cl_mem");
+  const cl::Image2D retained(image, true);
+  const TensorDesc desc = tensor_in_image(backend.queue(), retained, dims, where);
+  return {Buffer(std::make_shared<Memory>(image_memory(backend.shared_from_this(), retained, desc))), desc};
+}
+
 cl_command_queue queue_of(const Device& device, Where where) {
   return as_opencl(device.backend(), where).queue()();
 }
 
 cl_mem memory_of(const Buffer& buffer, Where where) {
   as_opencl(*buffer.memory().device, where);
-  return buffer_of(buffer.memory())();
+  return object_of(buffer.memory())();
 }
 
 }  // namespace ckw::opencl
