@@ -54,13 +54,14 @@ Contender onednn_contender(const peers::OneDnnJob& job, Reference expected, doub
 }
 
 Contender kernel_contender(std::string name, const Device& device, Kernel kernel,
-                           const std::vector<TensorView>& tensors, Reference expected, double tolerance) {
+                           const std::vector<TensorView>& tensors, Reference expected, double tolerance,
+                           int launches) {
   const auto held = std::make_shared<const std::vector<TensorView>>(tensors);
   const std::vector<LaunchArgument> arguments(held->begin(), held->end());
   return {.name = std::move(name),
           .run =
-              [device, program = device.build(std::move(kernel)), held, arguments] {
-                program.launch(arguments);
+              [device, program = device.build(std::move(kernel)), held, arguments, launches] {
+                for (int i = 0; i < launches; ++i) program.launch(arguments);
                 device.finish();
               },
           .check = [held, expected = std::move(expected),

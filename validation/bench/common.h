@@ -39,6 +39,6 @@ void check_status(int status, const char* call);
 /// Launches `kernel` on `tensors`, of which the last is the output, and waits.
 [[nodiscard]] Contender kernel_contender(std::string name, const Device& device, Kernel kernel,
                                          const std::vector<TensorView>& tensors, Reference expected,
-                                         double tolerance);
+                                         double tolerance, int launches = 1);
 
 }  // namespace ckw::bench

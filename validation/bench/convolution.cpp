@@ -20,6 +20,9 @@ constexpr int backward_data = 0;
 constexpr int backward_weights = 1;
 constexpr int forward = 2;
 
+/// An engine queues its layers and waits once, so each run is this many.
+constexpr int queued = 8;
+
 std::vector<ConvLayer> layers() {
   // Channels, filters, size, window, stride.
   const std::vector<std::array<int, 5>> dense{// ResNet-50.
@@ -124,7 +127,7 @@ Contender ckw_contender(const Device& device, const ConvLayer& layer, int pass, 
   if (pass == forward) (winograd ? ops::winograd_convolution : ops::convolution)(w, a, b, result, options);
   if (pass == backward_data) ops::convolution_backward_data(w, result, a, b, options);
   if (pass == backward_weights) ops::convolution_backward_weights(w, b, result, a, options);
-  return kernel_contender("ckw", device, w.finish(), views, expected, tolerance);
+  return kernel_contender("ckw", device, w.finish(), views, expected, tolerance, queued);
 }
 
 Contender clblast_convgemm(const Device& device, const ConvLayer& layer, const Values& operands,
@@ -146,6 +149,13 @@ Contender clblast_convgemm(const Device& device, const ConvLayer& layer, const V
   return {"CLBlast", run, [=] { check_close(y.download<float>(), expected, tolerance); }};
 }
 
+Contender repeated(Contender contender) {
+  contender.run = [once = contender.run] {
+    for (int i = 0; i < queued; ++i) once();
+  };
+  return contender;
+}
+
 Contest convolution_contest(const Device& device, const ConvLayer& layer, int pass) {
   Values operands;
   for (int i = 0; i < 3; ++i) operands[i] = random_floats(TensorDesc(f32, layer.dims()[i]).elements(), i + 1);
@@ -158,10 +168,11 @@ Contest convolution_contest(const Device& device, const ConvLayer& layer, int pa
       static_cast<double>(operands[1].size() * operands[2].size()) / static_cast<double>(layer.filters);
   const double tolerance = 1e-6 + (2e-7 * products / static_cast<double>(operands[pass].size()));
   Contest contest{{ckw_contender(device, layer, pass, operands, expected, tolerance),
-                   onednn_contender(peer, expected, 0)},
-                  2 * products};
-  if (pass == forward && layer.groups == 1)
-    contest.contenders.push_back(clblast_convgemm(device, layer, operands, expected, tolerance));
+                   repeated(onednn_contender(peer, expected, 0))},
+                  2 * products * queued};
+  // CLBlast is so slow that it gets only the first layers and the last.
+  if (pass == forward && layer.groups == 1 && (layer.size == 7 || layer.channels == 3))
+    contest.contenders.push_back(repeated(clblast_convgemm(device, layer, operands, expected, tolerance)));
   return contest;
 }
 

@@ -42,7 +42,7 @@ void Table::start_group(const Group& group, const std::vector<Score>& scores) {
 }
 
 void Table::add(const Group& group, const std::string& name, double work, const std::vector<Score>& scores) {
-  if (group_ != &group) start_group(group, scores);
+  if (group_ != &group || scores.size() > log_ratios_.size() + 1) start_group(group, scores);
 
   std::vector<std::string> cells;
   cells.reserve(2 * scores.size());
@@ -51,6 +51,7 @@ void Table::add(const Group& group, const std::string& name, double work, const 
         group.unit == Unit::microseconds ? score.seconds / work * 1e6 : work / score.seconds * 1e-9;
     cells.push_back(fmt::format("{:.2f}", figure));
   }
+  cells.resize(log_ratios_.size() + 1);
   for (std::size_t peer = 1; peer < scores.size(); ++peer) {
     const double ratio = scores[peer].seconds / scores[0].seconds;
     log_ratios_.at(peer - 1).push_back(std::log(ratio));

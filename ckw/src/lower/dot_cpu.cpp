@@ -4,6 +4,7 @@
 
 #include "lower/arithmetic.h"
 #include "lower/dot.h"
+#include "lower/epilogue.h"
 #include "lower/prefetch.h"
 
 namespace ckw::lower {
@@ -40,11 +41,12 @@ class CpuDot {
         plan_(dot.l.plan[dot.id].dot),
         lanes_(dot_lanes(dot.l.program.target, dot.type.dtype)),
         rows_(count_along(l_, dot.type, 0)),
-        columns_(count_along(l_, dot.type, 1)) {}
+        columns_(count_along(l_, dot.type, 1)),
+        store_(fused_store(l_, dot.id)) {}
 
   void outer_products() {
     const Expr columns = padded_columns();
-    if (!plan_.b_in_panels) {
+    if (!plan_.panels_first) {
       for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) {
         for_each_panel(columns, [&](const Lines& vectors) { outer_block(rows, vectors); });
       });
@@ -143,6 +145,17 @@ class CpuDot {
     }
   }
 
+  void finish(Expr row, Expr column, kir::Variable sum) const {
+    if (store_ == none) {
+      write_piece(l_, dot_.result, {row, column}, b_.read(sum));
+      return;
+    }
+    l_.slots[dot_.id].piece = {.variable = sum};
+    const Position position = position_at(l_, {row, column});
+    const int slot = l_.program.tensor_of(l_.program[store_]).parameter.spec.rank() + 1;
+    store(l_, store_, position, evaluate_operand(l_, store_, slot, position));
+  }
+
   void outer_block(const Lines& rows, const Lines& columns) const {
     Sums sums;
     for_each_pair(rows, columns, [&](std::size_t, Expr row, Expr column) {
@@ -150,9 +163,8 @@ class CpuDot {
     });
     b_.for_("step", b_.index(0), dot_.depth, b_.index(1), 1,
             [&](Expr step) { accumulate(sums, rows, columns, step); });
-    for_each_pair(rows, columns, [&](std::size_t index, Expr row, Expr column) {
-      write_piece(l_, dot_.result, {row, column}, b_.read(sums[index]));
-    });
+    for_each_pair(rows, columns,
+                  [&](std::size_t index, Expr row, Expr column) { finish(row, column, sums[index]); });
   }
 
   [[nodiscard]] Expr add(Expr x, Expr y) const { return arithmetic(b_, Opcode::add, std::array{x, y}); }
@@ -186,6 +198,7 @@ class CpuDot {
   int lanes_;
   Expr rows_;
   Expr columns_;
+  Id store_;
 };
 
 }  // namespace

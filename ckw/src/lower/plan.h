@@ -49,8 +49,8 @@ struct DotPlan {
   /// The block of results that a CPU micro-kernel keeps in registers.
   int rows = 1;
   int columns = 1;
-  /// Whether b is read where it lies, a panel at a time, so that each panel comes from far memory only once.
-  bool b_in_panels = false;
+  /// Whether it finishes one panel of b before the next, and not one block of rows.
+  bool panels_first = false;
 };
 
 struct OpPlan {

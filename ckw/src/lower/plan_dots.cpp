@@ -54,9 +54,12 @@ bool lies_in_panels(const tir::Program& program, Id b, DType type, int lanes) {
 DotPlan outer_product_block(const Target& target, const tir::Type& result) {
   const int lanes = dot_lanes(target, result.dtype);
   const int accumulators = target.vector_bytes == 64 ? 24 : 12;
-  const int rows = std::min(result.shape[0], 6);
+  // An odd vector at the end of each row would run at three quarters of the speed.
+  const bool by_three = divide_up(result.shape[1], lanes) % 6 == 3 && result.shape[0] >= 4;
+  const int rows = by_three ? 4 : std::min(result.shape[0], 6);
   const int vectors =
-      static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(accumulators / rows, 8))));
+      by_three ? 3
+               : static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(accumulators / rows, 8))));
   const int columns = std::min(vectors, divide_up(result.shape[1], lanes)) * lanes;
   return {.method = DotMethod::outer_products, .rows = rows, .columns = columns};
 }
@@ -91,8 +94,12 @@ void plan_cpu_dot(tir::Program& program, Plan& plan, Id dot) {
   const bool a_kept = program[source_of(program, a).id].kind != Kind::load && program[a].kind != Kind::axes &&
                       program[a].type.dtype == result.dtype;
   if (!a_as_is && !a_kept) stage_factor(program, plan, dot, 0, {.inner_axis = 1, .padding = line});
-  plan[dot].dot.b_in_panels = !inner && lies_in_panels(program, b, result.dtype, lanes);
-  if (plan[dot].dot.b_in_panels) return;
+  if (!inner && lies_in_panels(program, b, result.dtype, lanes)) {
+    // With few rows, fetching all of b for the first block of them would be a large part of the time.
+    plan[dot].dot.panels_first =
+        program[b].type.elements() > program[a].type.elements() / 2 && program[b].type.elements() > 8192;
+    return;
+  }
   if (b_once && source_of(program, b).contiguous_axis == (inner ? 0 : 1)) return;
   stage_factor(program, plan, dot, 1,
                inner ? Arrangement{.inner_axis = 0} : Arrangement{.inner_axis = 1, .panel = block.columns});

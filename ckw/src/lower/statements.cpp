@@ -1,4 +1,5 @@
 // Lowers the ops of a block in order: control flow here, and each nest by its kind.
+#include "lower/epilogue.h"
 #include "lower/nest.h"
 #include "lower/prefetch.h"
 
@@ -89,6 +90,10 @@ void lower_assign(Lowering& l, Id id) {
 }
 
 void lower_store(Lowering& l, Id id) {
+  if (const Id dot = fused_dot(l, id); dot != none) {
+    lower_dot(l, dot);
+    return;
+  }
   const int slot = l.program.tensor_of(l.program[id]).parameter.spec.rank() + 1;
   copy(
       l, nest_of(l, id), l.plan[id].read_axis,
@@ -185,6 +190,7 @@ void lower_value(Lowering& l, Id id) {
 void lower_op(Lowering& l, Id id) {
   const tir::Op& op = l.program[id];
   l.now = l.plan[id].time;
+  if (fused_store(l, id) != none) return;
   if (op.kind != Kind::stage) announce(l, id);
   switch (op.kind) {
     case Kind::pad: lower_pad(l, id); break;

@@ -29,7 +29,6 @@ struct Affine {
 
 /// Along one spatial axis: target(pixel) += source(pixel) + tap * source_step, times weight(tap).
 struct AxisMap {
-  Tile pixels;
   Tile taps;
   Affine source;
   int source_step;
@@ -37,9 +36,8 @@ struct AxisMap {
   Affine weight;
 };
 
-AxisMap forward_map(KernelWriter& w, const AxisWindow& window, const Tile& outputs) {
-  return {.pixels = outputs,
-          .taps = w.index(window.size),
+AxisMap forward_map(KernelWriter& w, const AxisWindow& window) {
+  return {.taps = w.index(window.size),
           .source = {window.stride, w.index(-window.pad_before)},
           .source_step = window.dilation,
           .target = {1, w.index(0)},
@@ -47,15 +45,14 @@ AxisMap forward_map(KernelWriter& w, const AxisWindow& window, const Tile& outpu
 }
 
 /// Inputs a stride apart meet the same taps, so each such phase is a dense convolution with those taps alone.
-AxisMap backward_map(KernelWriter& w, const AxisWindow& window, const Tile& inputs) {
+AxisMap backward_map(KernelWriter& w, const AxisWindow& window) {
   const Tile phase = window.stride == 1 ? w.index(0) : w.grid_index(window.stride).named("phase");
   const int apart = window.stride / std::gcd(window.stride, window.dilation);
   const auto start = [&](const Tile& tap) { return phase + window.pad_before - tap * window.dilation; };
   Tile first = w.index(window.size);
   for (int tap = 0; tap < std::min(apart, window.size); ++tap)
     first = select(start(w.index(tap)) % window.stride == 0, tap, first);
-  return {.pixels = (inputs + (window.stride - 1)) / window.stride,
-          .taps = (window.size - first + (apart - 1)) / apart,
+  return {.taps = (window.size - first + (apart - 1)) / apart,
           .source = {1, start(first) / window.stride},
           .source_step = -(apart * window.dilation / window.stride),
           .target = {window.stride, phase},
@@ -102,6 +99,7 @@ class PixelProduct {
   PixelProduct(KernelWriter& w, const Convolution& conv, bool forward, const Input& source,
                const Input& weights, const Output& target)
       : w_(w),
+        windows_(conv.windows),
         forward_(forward),
         source_(source),
         weights_(weights),
@@ -110,11 +108,7 @@ class PixelProduct {
         depth_(forward ? conv.channels : conv.filters),
         width_(forward ? conv.filters : conv.channels),
         offsets_(group_offsets(w, conv)) {
-    const Tiles dims = spatial_dims(w, target.domain);
-    for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-      const AxisWindow& window = conv.windows[axis];
-      maps_.push_back(forward ? forward_map(w, window, dims[axis]) : backward_map(w, window, dims[axis]));
-      taps_.push_back(maps_.back().taps);
+    for (const AxisWindow& window : conv.windows) {
       const bool unpadded =
           forward ? window.pad_before <= 0 && window.pad_after <= 0
                   : window.size == 1 && window.stride == 1 && window.pad_before >= 0 && window.pad_after >= 0;
@@ -123,15 +117,26 @@ class PixelProduct {
   }
 
   void write(DotOptions options) {
-    Tiles spatial;
-    for (const AxisMap& map : maps_) spatial.push_back(map.pixels);
+    Tiles spatial = spatial_dims(w_, target_.domain);
+    std::int64_t most_taps = 1;
+    bool phased = false;
+    for (std::size_t axis = 0; axis < spatial.size(); ++axis) {
+      const int phases = forward_ ? 1 : windows_[axis].stride;
+      spatial[axis] = (spatial[axis] + (phases - 1)) / phases;
+      most_taps *= windows_[axis].size;
+      phased = phased || phases > 1;
+    }
     const Pixels pixels(w_, target_.domain.dims[0], spatial, !by_rows_);
-    const Tile taps = product_of(w_, taps_);
-    const bool across_taps = has_few(depth_) && taps.as_constant().value_or(1) > 1;
-    const Tile depth = across_taps ? depth_ * taps : depth_;
-    const MatmulTiling tiling = choose_tiling(pixels.count, depth, options);
+    const bool across_taps = has_few(depth_) && most_taps > 1 && !phased;
+    const Tile depth = across_taps ? depth_ * most_taps : depth_;
+    const MatmulTiling tiling = choose_tiling(pixels.count, depth, most_taps == 1, options);
     const std::pair<Span, Span> block =
         declare_grid(w_, {by_rows_ ? pixels.count : width_, by_rows_ ? width_ : pixels.count, depth}, tiling);
+    // The phases differ in work, so they come last in the grid, and each compute unit gets all of them.
+    for (const AxisWindow& window : windows_) {
+      taps_.push_back(maps_.emplace_back(forward_ ? forward_map(w_, window) : backward_map(w_, window)).taps);
+    }
+    const Tile taps = product_of(w_, taps_);
     const Tile pixel = by_rows_ ? column(block.first) : index(block.second);
     const Tile channel = by_rows_ ? index(block.second) : column(block.first);
 
@@ -145,14 +150,16 @@ class PixelProduct {
                                         return by_rows_ ? Factors{image, filter} : Factors{filter, image};
                                       });
     const Tile written = (forward_ ? offsets_.second : offsets_.first)(channel);
-    sink_of(w_, target_)(
+    const bool dense =
+        by_rows_ && std::ranges::all_of(maps_, [](const AxisMap& map) { return map.target.scale == 1; });
+    sink_of(w_, target_, dense)(
         pixels.at(pixel, written, [&](std::size_t axis, const Tile& at) { return maps_[axis].target(at); }),
         sums);
   }
 
  private:
-  [[nodiscard]] MatmulTiling choose_tiling(const Tile& pixels, const Tile& depth, DotOptions options) const {
-    const bool one_tap = product_of(w_, taps_).as_constant() == 1;
+  [[nodiscard]] MatmulTiling choose_tiling(const Tile& pixels, const Tile& depth, bool one_tap,
+                                           DotOptions options) const {
     return matmul_tiling(w_.target(),
                          {.m = (by_rows_ ? pixels : width_).as_constant(),
                           .n = (by_rows_ ? width_ : pixels).as_constant(),
@@ -202,6 +209,7 @@ class PixelProduct {
   }
 
   KernelWriter& w_;
+  const Windows& windows_;
   bool forward_;
   const Input& source_;
   const Input& weights_;

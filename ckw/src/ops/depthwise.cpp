@@ -1,8 +1,7 @@
 // Convolutions in which each filter sees one channel. They have no depth to multiply along, so they are
 // elementwise.
-#include <numeric>
+#include <algorithm>
 
-#include "ckw/ops/rows.h"
 #include "ops/convolution.h"
 
 namespace ckw::ops {
@@ -27,9 +26,7 @@ void depthwise_forward(KernelWriter& w, const Convolution& conv, const Input& x,
   const Tile zero = w.constant(sum_type(w, x, weights), 0);
   slide(w, x.domain, y.domain, conv.windows, [&](const Position& at) {
     sink_of(w, y)(at, fold_taps(w, conv.windows, at, zero, [&](const Tile& sum, const Tiles& tap) {
-                    Tiles under;
-                    for (std::size_t axis = 0; axis < tap.size(); ++axis)
-                      under.push_back(conv.windows[axis].input(at[axis + leading_axes], tap[axis]));
+                    const Tiles under = under_tap(conv.windows, at, tap);
                     return multiply_add(read(w, x, gathering(at[0], channel_of(conv, at[1]), under)),
                                         read(w, weights, gathering(at[1], 0, tap), 0, true), sum);
                   }));
@@ -61,27 +58,49 @@ void depthwise_backward_data(KernelWriter& w, const Convolution& conv, const Out
 
 void depthwise_backward_weights(KernelWriter& w, const Convolution& conv, const Input& x,
                                 const Output& weights, const Input& y) {
-  const Tile zero = w.constant(sum_type(w, x, y), 0);
+  // A group sums all the taps of a small window in one pass over its channels.
+  constexpr std::int64_t most_taps_together = 9;
   const Tiles sizes = spatial_dims(w, weights.domain);
-  const Tiles tap = unflatten(w.grid_index(product_of(w, sizes)).named("tap"), sizes);
-  std::vector<int> axes(y.domain.rank() - 1);
-  std::iota(axes.begin() + 1, axes.end(), leading_axes);
-  const Source products = [&](const Position& block) {
-    Tiles over;
-    Tiles under;
-    for (std::size_t axis = 0; axis < tap.size(); ++axis) {
-      over.push_back(coordinate(w, block, static_cast<int>(axis) + leading_axes));
-      under.push_back(conv.windows[axis].input(over[axis], tap[axis]));
+  const Tile count = product_of(w, sizes);
+  const std::int64_t together =
+      count.as_constant() <= most_taps_together ? count.as_constant().value_or(1) : 1;
+  const Tile first_tap = w.grid_index(count / together).named("tap");
+  const Span filters = w.grid(y.domain.dims[1], w.target().cpu ? w.target().vector_bytes / 4 : 32);
+  const DType type = sum_type(w, x, y);
+  std::vector<Var> sums;
+  sums.reserve(together);
+  for (int tap = 0; tap < together; ++tap) sums.push_back(w.var("sum", type, {1, filters}, 0));
+
+  // The batch and all the spatial axes but the last make the rows.
+  Tiles extents = spatial_dims(w, y.domain);
+  const Tile width = extents.back();
+  extents.pop_back();
+  extents.insert(extents.begin(), w.index(y.domain.dims[0]));
+  const auto add_block = [&](const Tile& row, const Span& columns) {
+    Tiles over = unflatten(row, extents);
+    const Tile image = over.front();
+    over.erase(over.begin());
+    over.push_back(column(columns));
+    const Tile gradient = cast(read(w, y, gathering(image, filters, over), 0, true), type);
+    Operands products;
+    for (int tap = 0; tap < together; ++tap) {
+      const Tiles under =
+          under_tap(conv.windows, gathering(image, filters, over), unflatten(first_tap + tap, sizes));
+      products.emplace_back(cast(read(w, x, gathering(image, channel_of(conv, filters), under)), type) *
+                            gradient);
     }
-    const Tile image = coordinate(w, block, 0);
-    const Tile filter = coordinate(w, block, 1);
-    return multiply_add(read(w, x, gathering(image, channel_of(conv, filter), under)),
-                        read(w, y, gathering(image, filter, over), 0, true), zero);
+    const Tiles totals =
+        ckw::reduce(products, 0, std::vector<Number>(together, 0), [](Tiles a, const Tiles& b) {
+          std::ranges::transform(a, b, a.begin(), std::plus());
+          return a;
+        });
+    for (int tap = 0; tap < together; ++tap) sums[tap] += totals[tap];
   };
-  const Sink out = [&](const Position& filters, const Tile& sums) {
-    sink_of(w, weights)(gathering(filters[0], 0, tap), sums);
-  };
-  reduce(w, Reduction::sum, y.domain, axes, products, out, ReducedAxes::dropped);
+  w.for_(0, product_of(w, extents), [&](const Tile& row) {
+    w.loop(width, w.target().cpu ? 256 : 16, [&](const Span& columns) { add_block(row, columns); });
+  });
+  for (int tap = 0; tap < together; ++tap)
+    sink_of(w, weights)(gathering(filters, 0, unflatten(first_tap + tap, sizes)), squeeze(sums[tap], 0));
 }
 
 }  // namespace ckw::ops

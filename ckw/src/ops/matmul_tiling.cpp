@@ -55,7 +55,7 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
             .k = even_size_within(size.k, 64, 8)};
   }
 
-  const int k = even_size_within(size.k, 384, 8);
+  const int k = even_size_within(size.k, problem.b_packed ? 1024 : 384, 8);
   // Cycles for each element of depth: multiply-adds at full rate, packing b, and fetching a.
   const std::int64_t budget =
       std::clamp<std::int64_t>(target.max_shared_bytes, 256 << 10, 1 << 20) * 7 / 8 / bytes;
@@ -67,7 +67,7 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
   MatmulTiling best;
   double least = std::numeric_limits<double>::max();
   for (int widest = 4 * panel; widest <= most_panels * panel; widest += panel) {
-    const int n = even_size_within(size.n, widest, panel);
+    const int n = even_size_within(size.n, widest, size.n <= widest ? panel / 2 : panel);
     // The results stay in the cache, with the factors that are read more than once.
     const std::int64_t room = budget - (problem.b_packed ? 0 : k * n);
     const std::int64_t row =

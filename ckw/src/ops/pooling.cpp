@@ -20,12 +20,7 @@ void pool(KernelWriter& w, Pooling kind, const Input& x, const Output& y, const 
   const Number identity = kind == Pooling::max ? max_fold.identity(type) : 0;
 
   slide(w, x.domain, y.domain, windows, [&](const Position& at) {
-    const auto under = [&](const Tiles& tap) {
-      Position source = at;
-      for (std::size_t axis = 0; axis < tap.size(); ++axis)
-        source[axis + leading_axes] = windows[axis].input(at[axis + leading_axes], tap[axis]);
-      return source;
-    };
+    const auto under = [&](const Tiles& tap) { return gathering(at[0], at[1], under_tap(windows, at, tap)); };
     Tile result =
         fold_taps(w, windows, at, w.constant(type, identity), [&](const Tile& running, const Tiles& tap) {
           const Tile values = read(w, x, under(tap), identity);

@@ -33,8 +33,9 @@ std::optional<Interior> interior_of(const AxisWindow& window, const Tile& input,
   return interior;
 }
 
-/// On a CPU with channels last. A group takes one row, a vector of channels at a time, so that the weights
-/// for those stay in registers along the row.
+/// On a CPU with channels last. A group takes one row, and a few columns at a time go through all the
+/// channels: that reads memory in order, and the columns share the loads of weights and of overlapping
+/// windows.
 void slide_along_rows(KernelWriter& w, const Domain& y, const std::vector<Interior>& interiors,
                       const std::function<void(const Position&)>& body) {
   const Tile image = w.grid_index(y.dims[0]).named("image");
@@ -47,20 +48,26 @@ void slide_along_rows(KernelWriter& w, const Domain& y, const std::vector<Interi
     inner_row.push_back(clamp(row[axis], interiors[axis].first, interiors[axis].end - 1));
     is_inner = is_inner && inner_row[axis] == row[axis];
   }
+  const auto visit = [&](Tiles spatial, const Tile& first, int size) {
+    spatial.push_back(column(w.span(first, size)));
+    w.loop(y.dims[1], w.target().vector_bytes / 4,
+           [&](const Span& channels) { body(gathering(image, channels, spatial)); });
+  };
+  // Clamped coordinates let the lowering prove each tap inside. Where the last block would be short, the
+  // columns are left to the edge, since an output may not be written twice.
   const Interior across = interiors.back();
-  const auto width = static_cast<int>(dims.back().as_constant().value_or(0));
-  w.loop(y.dims[1], w.target().vector_bytes / 4, [&](const Span& channels) {
-    const auto visit = [&](Tiles spatial, const Span& columns) {
-      spatial.push_back(column(columns));
-      body(gathering(image, channels, spatial));
-    };
-    // The clamped row, and a constant span, let the lowering prove each tap inside.
-    w.if_(is_inner,
-          [&] { visit(inner_row, w.span(across.first, static_cast<int>(across.end - across.first))); });
-    w.for_(0, 2, [&](const Tile& side) {
-      const Tile begin = select(side == 0, 0, select(is_inner, w.index(across.end), width));
-      visit(row, w.span(begin, width, select(side == 0 && is_inner, w.index(across.first), width)));
-    });
+  const std::int64_t length = across.end - across.first;
+  const int size = static_cast<int>(std::ranges::min({6, 5, 4}, {}, [&](int n) { return length % n; }));
+  const std::int64_t end = across.end - (length % size);
+  w.if_(is_inner,
+        [&] { w.for_(across.first, end, size, [&](const Tile& first) { visit(inner_row, first, size); }); });
+  const Tile skipped = select(is_inner, w.index(end - across.first), 0);
+  w.for_(0, dims.back() - skipped, [&](const Tile& edge) {
+    Tiles spatial = row;
+    spatial.push_back(select(edge < across.first, edge, edge + skipped));
+    const auto channels =
+        static_cast<int>(std::clamp<std::int64_t>(w.index(y.dims[1]).as_constant().value_or(1024), 1, 1024));
+    w.loop(y.dims[1], channels, [&](const Span& all) { body(gathering(image, all, spatial)); });
   });
 }
 
@@ -143,8 +150,19 @@ Source source_of(KernelWriter& w, const Input& input) {
   return input.tensor ? from(w, *input.tensor, input.domain.where) : input.source;
 }
 
-Sink sink_of(KernelWriter& w, const Output& output) {
-  return output.tensor ? into(w, *output.tensor, output.domain.where) : output.sink;
+Sink sink_of(KernelWriter& w, const Output& output, bool inside) {
+  if (!output.tensor) return output.sink;
+  return [&w, &output, inside](const Position& at, const Tile& values) {
+    w.store(*output.tensor, at, {values, output.domain.where},
+            {.border = inside ? Border::unchecked : Border::checked});
+  };
+}
+
+Tiles under_tap(const Windows& windows, const Position& at, const Tiles& tap) {
+  Tiles under;
+  for (std::size_t axis = 0; axis < tap.size(); ++axis)
+    under.push_back(windows[axis].input(at[axis + leading_axes], tap[axis]));
+  return under;
 }
 
 Tile fold_taps(KernelWriter& w, const Windows& windows, const Position& at, const Tile& initial,

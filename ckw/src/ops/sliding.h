@@ -28,7 +28,10 @@ using Windows = std::vector<AxisWindow>;
 [[nodiscard]] Tile read(KernelWriter& w, const Input& input, const Position& at, Number fill = 0,
                         bool inside = false);
 [[nodiscard]] Source source_of(KernelWriter& w, const Input& input);
-[[nodiscard]] Sink sink_of(KernelWriter& w, const Output& output);
+[[nodiscard]] Sink sink_of(KernelWriter& w, const Output& output, bool inside = false);
+
+/// The spatial coordinates of the input that a tap reads for the outputs `at`.
+[[nodiscard]] Tiles under_tap(const Windows& windows, const Position& at, const Tiles& tap);
 
 /// Adds one tap, whose coordinates are given, to a running result.
 using TapStep = std::function<Tile(const Tile& running, const Tiles& tap)>;
