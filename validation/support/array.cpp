@@ -10,14 +10,25 @@
 namespace ckw::test {
 namespace {
 
+int word_bytes(DType dtype) { return std::min(size_of(dtype), 8); }
+
 std::uint64_t poison_bits(DType dtype) {
   switch (dtype) {
     case f16:
     case bf16: return 0x7FE5;
+    case f8e4m3: return 0xFF;
+    case f8e5m2: return 0xFD;
     case f32: return 0x7FE5A5A5;
     case f64: return 0x7FFDA5A5A5A5A5A5;
-    default: return 0xA5A5A5A5A5A5A5A5 >> (64 - (8 * size_of(dtype)));
+    default: return 0xA5A5A5A5A5A5A5A5 >> (64 - (8 * word_bytes(dtype)));
   }
+}
+
+/// How far up its byte an element of a 4-bit array lies.
+int nibble_shift(const TensorDesc& desc, std::int64_t flat) {
+  const int paired = desc.blocks().back().axis;
+  for (int axis = desc.rank() - 1; axis > paired; --axis) flat /= desc.dims()[axis];
+  return flat % desc.dims()[paired] % 2 == 0 ? 0 : 4;
 }
 
 TensorDesc place(DType dtype, const Dims& dims, const Placement& placement) {
@@ -33,7 +44,7 @@ TensorDesc place(DType dtype, const Dims& dims, const Placement& placement) {
 
 std::vector<std::byte> poison(DType dtype, std::int64_t size) {
   const std::uint64_t bits = poison_bits(dtype);
-  const int element = size_of(dtype);
+  const int element = word_bytes(dtype);
   std::vector<std::byte> bytes(size);
   for (std::int64_t i = 0; i < size; ++i) bytes[i] = static_cast<std::byte>(bits >> (8 * (i % element)));
   return bytes;
@@ -75,7 +86,9 @@ Array Array::laid_out(const TensorDesc& desc) const {
 
 Array Array::placed(const Placement& placement) const {
   Array array(dtype(), dims(), placement);
-  for (std::int64_t flat = 0; flat < size(); ++flat) array.set_bits(flat, bits(flat));
+  for (std::int64_t flat = 0; flat < size(); ++flat) {
+    std::copy_n(&bytes_[byte_of(flat)], size_of(dtype()), &array.bytes_[array.byte_of(flat)]);
+  }
   return array;
 }
 
@@ -93,15 +106,16 @@ std::int64_t Array::byte_of(std::int64_t flat) const {
 }
 
 double Array::at(const Dims& index) const {
-  std::uint64_t element = 0;
-  std::memcpy(&element, &bytes_[desc_.offset_of(index)], size_of(dtype()));
-  return Number::from_bits(dtype(), element).real();
+  static_cast<void>(desc_.offset_of(index));
+  std::int64_t flat = 0;
+  for (int axis = 0; axis < desc_.rank(); ++axis) flat = (flat * desc_.dims()[axis]) + index[axis];
+  return (*this)[flat];
 }
 
 std::uint64_t Array::bits(std::int64_t flat) const {
   std::uint64_t element = 0;
-  std::memcpy(&element, &bytes_[byte_of(flat)], size_of(dtype()));
-  return element;
+  std::memcpy(&element, &bytes_[byte_of(flat)], word_bytes(dtype()));
+  return bit_size(dtype()) == 4 ? (element >> nibble_shift(desc_, flat)) & 0xF : element;
 }
 
 std::vector<double> Array::values() const {
@@ -116,10 +130,16 @@ void Array::set(std::int64_t flat, Number value) {
   if (!value.fits(dtype()))
     throw std::invalid_argument(to_string(desc_) + " cannot hold " + to_string(value));
   set_bits(flat, value.to_bits(dtype()));
+  if (size_of(dtype()) == 16) std::memset(&bytes_[byte_of(flat) + 8], value.real() < 0 ? 0xFF : 0, 8);
 }
 
 void Array::set_bits(std::int64_t flat, std::uint64_t bits) {
-  std::memcpy(&bytes_[byte_of(flat)], &bits, size_of(dtype()));
+  std::byte& first = bytes_[byte_of(flat)];
+  if (bit_size(dtype()) == 4) {
+    const int shift = nibble_shift(desc_, flat);
+    bits = ((bits & 0xF) << shift) | (std::to_integer<unsigned>(first) & (0xF0U >> shift));
+  }
+  std::memcpy(&first, &bits, word_bytes(dtype()));
 }
 
 }  // namespace ckw::test

@@ -38,7 +38,7 @@ std::string Guarded::collect(Array* written) const {
       const TensorDesc placed = written->desc().with_offset(written->desc().offset() + start_);
       copy_elements(placed, after, placed, allowed);
     }
-    for (std::int64_t flat = 0; flat < written->size(); ++flat) {
+    for (std::int64_t flat = 0; written->desc().blocks().empty() && flat < written->size(); ++flat) {
       const std::int64_t byte = start_ + written->byte_of(flat);
       std::copy_n(&after[byte], size_of(written->dtype()), &allowed[byte]);
     }

@@ -2,7 +2,7 @@
 //
 // Types: a literal takes the other operand's type and must fit it; a float literal beside an integer gives
 // f32. Integers widen to a type that holds both, and beside a float become that float. Booleans count as i32
-// in arithmetic, integers as f32 in float functions. Arithmetic on f16 and bf16 gives f32.
+// in arithmetic, integers as f32 in float functions. Arithmetic gives its operands' `compute_type`.
 #pragma once
 
 #include "ckw/tile.h"

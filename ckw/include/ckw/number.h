@@ -30,9 +30,11 @@ class Number {
   [[nodiscard]] double real() const;
 
   /// Whether `type` can take it: any number for a float type, a whole number in range otherwise.
+  /// The range of a 128-bit type ends, for a Number, with those of i64 and u64.
   [[nodiscard]] bool fits(DType type) const;
 
   /// Its representation as `type`, in the low bytes. Floats round to nearest even. Needs `fits(type)`.
+  /// The 8-bit floats saturate. Of a 128-bit type, the bits are the low word.
   [[nodiscard]] std::uint64_t to_bits(DType type) const;
   [[nodiscard]] static Number from_bits(DType type, std::uint64_t bits);
 
@@ -44,7 +46,8 @@ class Number {
 
 [[nodiscard]] std::string to_string(Number number);
 
-/// The least and the greatest finite value of a type. For `idx`, those of i32.
+/// The least and the greatest finite value of a type. For `idx`, those of i32; for a 128-bit type, the
+/// least and the greatest that a Number can hold.
 [[nodiscard]] Number lowest(DType type);
 [[nodiscard]] Number highest(DType type);
 

@@ -4,6 +4,7 @@
 #include "ckw/ops/activations.h"
 #include "ckw/ops/attention.h"
 #include "ckw/ops/convolution.h"
+#include "ckw/ops/fixed_point.h"
 #include "ckw/ops/images.h"
 #include "ckw/ops/matmul.h"
 #include "ckw/ops/movement.h"

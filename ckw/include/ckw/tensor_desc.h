@@ -65,7 +65,8 @@ class TensorDesc {
  public:
   /// Dense, row-major, at the start of its buffer.
   TensorDesc(DType dtype, const std::vector<std::int64_t>& dims, Where where = Where::current());
-  /// `offset` is that of the element whose indices are all 0. It and the strides are whole elements.
+  /// `offset` is that of the element whose indices are all 0. It and the strides are whole elements,
+  /// or for u24 any bytes. The last stride of a 4-bit tensor steps from pair to pair.
   TensorDesc(DType dtype, const std::vector<std::int64_t>& dims, const std::vector<std::int64_t>& strides,
              std::int64_t offset = 0, Where where = Where::current());
   TensorDesc(DType dtype, const std::vector<std::int64_t>& dims, const std::vector<std::int64_t>& strides,

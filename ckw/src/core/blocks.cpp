@@ -1,5 +1,6 @@
 #include "core/blocks.h"
 
+#include "core/carriers.h"
 #include "core/fail.h"
 
 namespace ckw {
@@ -46,20 +47,32 @@ std::int64_t bricks_along(const TensorDesc& desc, int axis) {
 }
 
 std::int64_t brick_bytes(DType dtype, std::span<const InnerBlock> blocks) {
-  return block_elements(blocks) * size_of(dtype);
+  return bricks_in(block_elements(blocks) * bit_size(dtype), 8);
 }
 
 std::int64_t bytes_along(const TensorDesc& desc, int axis, std::int64_t position) {
-  std::int64_t bytes = 0;
-  std::int64_t stride = size_of(desc.dtype());
+  std::int64_t bits = 0;
+  std::int64_t stride = bit_size(desc.dtype());
   for (auto block = desc.blocks().rbegin(); block != desc.blocks().rend(); ++block) {
     if (block->axis == axis) {
-      bytes += position % block->size * stride;
+      bits += position % block->size * stride;
       position /= block->size;
     }
     stride *= block->size;
   }
-  return bytes + (position * desc.strides()[axis]);
+  return (bits / 8) + (position * desc.strides()[axis]);
+}
+
+std::vector<InnerBlock> with_pairs(DType type, std::span<const InnerBlock> blocks, int rank, Where where) {
+  if (!is_nibble(type)) return {blocks.begin(), blocks.end()};
+  if (rank == 0)
+    fail(where, "a tensor of {} needs an axis along which to pair its elements", to_string(type));
+  if (blocks.empty()) return {{.axis = rank - 1, .size = 2}};
+  if (blocks.back().size % 2 != 0) {
+    fail(where, "a tensor of {} needs an innermost block of even size, not {}", to_string(type),
+         blocks.back().size);
+  }
+  return {blocks.begin(), blocks.end()};
 }
 
 void check_blocks(std::span<const InnerBlock> blocks, int rank, Where where) {

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "core/blocks.h"
+#include "core/carriers.h"
 #include "core/dense.h"
 #include "core/fail.h"
 #include "core/spec_checks.h"
@@ -103,11 +104,6 @@ class TagReader {
   Where where_;
   std::size_t next_ = 0;
 };
-
-/// Replaces `value` with `value * factor`, unless that overflows.
-bool scale(std::int64_t& value, std::int64_t factor) {
-  return !__builtin_mul_overflow(value, factor, &value);
-}
 
 }  // namespace
 
@@ -213,24 +209,10 @@ Layout Layout::depthwise(Where where) const { return with_groups(true, where); }
 TensorSpec Layout::spec(DType dtype, const std::vector<Extent>& dims, Where where) const {
   TensorSpec result = checked_spec({.dtype = dtype, .dims = dims}, tag(), where);
   const Layout full = with_rank(result.rank(), where);
-  result = {.dtype = dtype, .dims = dims, .strides = dims, .blocks = blocks_, .letters = full.letters_};
+  result = {.dtype = dtype, .dims = dims, .blocks = blocks_, .letters = full.letters_};
   std::erase_if(result.blocks, [](const InnerBlock& block) { return block.size == 1; });
-
-  // What the next stride is, or after a run-time dim, what it is a multiple of.
-  std::int64_t stride = brick_bytes(dtype, blocks_);
-  bool constant = true;
-  for (auto axis = full.order_.rbegin(); axis != full.order_.rend(); ++axis) {
-    Extent& extent = result.strides[*axis] = constant ? Extent(stride) : dynamic(std::gcd(stride, 1 << 30));
-    extent.positive = !constant;
-    const Extent& dim = dims[*axis];
-    const std::int64_t block = block_size(blocks_, *axis);
-    const std::int64_t known_bricks = dim.multiple_of % block == 0 ? dim.multiple_of / block : 1;
-    // Strides stay positive in an empty tensor.
-    if (!scale(stride, dim.value ? std::max<std::int64_t>(bricks_in(*dim.value, block), 1) : known_bricks)) {
-      fail(where, "the size of {} in layout \"{}\" overflows 64 bits", to_string(result), tag());
-    }
-    constant = constant && dim.value;
-  }
+  if (is_nibble(dtype) && result.blocks.empty()) result.blocks = {{.axis = full.order_.back(), .size = 2}};
+  result.strides = dense_strides(result, full.order_, tag(), where);
   if (result.blocks.empty() && std::ranges::is_sorted(full.order_)) result.strides.clear();
   return result;
 }

@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "ckw/host_data.h"
+#include "core/carriers.h"
 #include "core/dense.h"
 #include "core/fail.h"
 
@@ -229,7 +230,10 @@ NpyArray read_npy(const std::string& path, Where where) {
 
 void write_npy(const std::string& path, const TensorDesc& desc, std::span<const std::byte> bytes,
                Where where) {
-  if (desc.dtype() == bf16) fail(where, "{}: NumPy has no bf16; convert the tensor to f32 first", path);
+  if (const DType type = desc.dtype(); type == bf16 || carrier_type(type) != type) {
+    fail(where, "{}: NumPy has no {}; convert the tensor to {} first", path, to_string(type),
+         to_string(is_128_bit(type) ? integer_type(8, is_signed(type)) : compute_type(type)));
+  }
   const std::vector<std::byte> elements = pack(desc, bytes, where);
 
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",

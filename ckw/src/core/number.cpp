@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/carriers.h"
 #include "core/fail.h"
 
 namespace ckw {
@@ -20,54 +21,66 @@ Exact exact(const Number& number) {
   return static_cast<Exact>(number.integer());
 }
 
-/// A 16-bit IEEE-style float, for which C++20 has no type.
+/// A float of 8 or 16 bits, for which C++20 has no type.
 class NarrowFloat {
  public:
   explicit NarrowFloat(DType type)
-      : fraction_bits_(type == f16 ? 10 : 7), min_exponent_(type == f16 ? -14 : -126) {}
+      : type_(type),
+        sign_(std::uint64_t{1} << (bit_size(type) - 1)),
+        fraction_bits_(bit_size(type) - 1 - exponent_bits(type)),
+        min_exponent_(2 - (1 << (exponent_bits(type) - 1))) {}
 
-  [[nodiscard]] std::uint64_t infinity() const { return (sign - 1) & ~(one() - 1); }
+  /// The bits of the greatest finite value. Of its top exponent, f8e4m3 gives up only one code, for NaN.
+  [[nodiscard]] std::uint64_t greatest() const { return type_ == f8e4m3 ? sign_ - 2 : sign_ - one() - 1; }
 
   [[nodiscard]] std::uint64_t encode(Exact value) const {
-    return (std::signbit(value) ? sign : 0) | encode_magnitude(std::fabs(value));
+    return (std::signbit(value) ? sign_ : 0) | encode_magnitude(std::fabs(value));
   }
 
   [[nodiscard]] double decode(std::uint64_t bits) const {
-    return std::copysign(decode_magnitude(bits & (sign - 1)), (bits & sign) != 0 ? -1.0 : 1.0);
+    return std::copysign(decode_magnitude(bits & (sign_ - 1)), (bits & sign_) != 0 ? -1.0 : 1.0);
   }
 
  private:
-  static constexpr std::uint64_t sign = 0x8000;
+  static int exponent_bits(DType type) {
+    if (type == bf16) return 8;
+    return type == f8e4m3 ? 4 : 5;
+  }
 
   /// The implicit leading bit.
   [[nodiscard]] std::uint64_t one() const { return std::uint64_t{1} << fraction_bits_; }
 
   [[nodiscard]] std::uint64_t encode_magnitude(Exact value) const {
-    if (std::isnan(value)) return infinity() | (one() / 2);
-    if (std::isinf(value)) return infinity();
+    if (std::isnan(value)) return is_fp8(type_) ? sign_ - 1 : (greatest() + 1) | (one() / 2);
+    const std::uint64_t overflow = is_fp8(type_) ? greatest() : greatest() + 1;
+    if (std::isinf(value)) return overflow;
     if (value == 0) return 0;
     const int exponent = std::max(std::ilogb(value), min_exponent_);
     const Exact scaled = std::ldexp(value, fraction_bits_ - exponent);
     // Unlike rint, remainder rounds to nearest even whatever the caller's rounding mode.
     const auto significand = static_cast<std::uint64_t>(scaled - std::remainder(scaled, Exact{1}));
     // The leading bit, and a carry out of the rounding, add to the exponent field.
-    return std::min((static_cast<std::uint64_t>(exponent - min_exponent_) * one()) + significand, infinity());
+    return std::min((static_cast<std::uint64_t>(exponent - min_exponent_) * one()) + significand, overflow);
   }
 
   [[nodiscard]] double decode_magnitude(std::uint64_t bits) const {
-    if (bits > infinity()) return std::numeric_limits<double>::quiet_NaN();
-    if (bits == infinity()) return std::numeric_limits<double>::infinity();
+    if (bits == greatest() + 1 && type_ != f8e4m3) return std::numeric_limits<double>::infinity();
+    if (bits > greatest()) return std::numeric_limits<double>::quiet_NaN();
     const auto field = static_cast<int>(bits >> fraction_bits_);
     const std::uint64_t significand = (bits & (one() - 1)) | (field > 0 ? one() : 0);
     return std::ldexp(static_cast<double>(significand),
                       std::max(field - 1, 0) + min_exponent_ - fraction_bits_);
   }
 
+  DType type_;
+  std::uint64_t sign_;
   int fraction_bits_;
   int min_exponent_;
 };
 
-std::uint64_t all_ones(DType type) { return ~std::uint64_t{0} >> (64 - (8 * size_of(type))); }
+int unused_bits(DType type) { return std::max(64 - bit_size(type), 0); }
+
+std::uint64_t all_ones(DType type) { return ~std::uint64_t{0} >> unused_bits(type); }
 
 }  // namespace
 
@@ -83,6 +96,8 @@ bool Number::fits(DType type) const {
 
 std::uint64_t Number::to_bits(DType type) const {
   switch (type) {
+    case f8e4m3:
+    case f8e5m2:
     case f16:
     case bf16: return NarrowFloat(type).encode(exact(*this));
     case f32: return std::bit_cast<std::uint32_t>(static_cast<float>(exact(*this)));
@@ -99,6 +114,8 @@ Number Number::from_bits(DType type, std::uint64_t bits) {
   bits &= all_ones(type);
   switch (type) {
     case boolean: return bits != 0;
+    case f8e4m3:
+    case f8e5m2:
     case f16:
     case bf16: return NarrowFloat(type).decode(bits);
     case f32: return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
@@ -106,7 +123,7 @@ Number Number::from_bits(DType type, std::uint64_t bits) {
     default: break;
   }
   if (!is_signed(type)) return bits;
-  const int unused = 64 - (8 * size_of(type));
+  const int unused = unused_bits(type);
   return static_cast<std::int64_t>(bits << unused) >> unused;
 }
 
@@ -121,16 +138,20 @@ std::string to_string(Number number) {
 
 Number lowest(DType type) {
   if (is_float(type)) return -highest(type).real();
+  if (type == i128) return lowest(i64);
   return is_signed(type) ? Number(-highest(type).integer() - 1) : Number::from_bits(type, 0);
 }
 
 Number highest(DType type) {
   switch (type) {
+    case f8e4m3:
+    case f8e5m2:
     case f16:
-    case bf16: return Number::from_bits(type, NarrowFloat(type).infinity() - 1);
+    case bf16: return Number::from_bits(type, NarrowFloat(type).greatest());
     case f32: return std::numeric_limits<float>::max();
     case f64: return std::numeric_limits<double>::max();
     case idx: return highest(i32);
+    case i128: return highest(u64);
     default: return Number::from_bits(type, all_ones(type) >> (is_signed(type) ? 1 : 0));
   }
 }

@@ -71,7 +71,7 @@ bool same_view(const Binding& a, const Binding& b) {
   const TensorDesc& first = *a.tensor;
   const TensorDesc& second = *b.tensor;
   if (a.space != b.space || a.address + first.offset() != b.address + second.offset()) return false;
-  if (size_of(first.dtype()) != size_of(second.dtype())) return false;
+  if (bit_size(first.dtype()) != bit_size(second.dtype())) return false;
   if (!std::ranges::equal(first.dims(), second.dims())) return false;
   if (!std::ranges::equal(first.blocks(), second.blocks())) return false;
   for (int axis = 0; axis < first.rank(); ++axis) {

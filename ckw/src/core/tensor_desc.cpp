@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/blocks.h"
+#include "core/carriers.h"
 #include "core/dense.h"
 #include "core/fail.h"
 
@@ -37,7 +38,7 @@ class Sizes {
   }
 
   void check_whole(std::string_view what, std::int64_t bytes) const {
-    if (mul_add(bytes, 1) % size_of(dtype_) == 0) return;
+    if (mul_add(bytes, 1) % stride_unit(dtype_) == 0) return;
     refuse(fmt::format("{} of {} bytes is not a whole number of {}-byte elements", what, bytes,
                        size_of(dtype_)));
   }
@@ -51,8 +52,10 @@ class Sizes {
 std::vector<std::int64_t> dense_strides(DType dtype, const std::vector<std::int64_t>& dims, Where where) {
   const Sizes sizes(dtype, dims, where);
   std::vector<std::int64_t> strides(dims.size(), size_of(dtype));
-  for (std::size_t axis = dims.size(); axis-- > 1;)
-    strides[axis - 1] = sizes.mul_add(strides[axis], dims[axis]);
+  for (std::size_t axis = dims.size(); axis-- > 1;) {
+    const bool paired = is_nibble(dtype) && axis + 1 == dims.size();
+    strides[axis - 1] = sizes.mul_add(strides[axis], paired ? bricks_in(dims[axis], 2) : dims[axis]);
+  }
   return strides;
 }
 
@@ -76,8 +79,11 @@ TensorDesc::TensorDesc(DType dtype, const std::vector<std::int64_t>& dims,
 TensorDesc::TensorDesc(DType dtype, const std::vector<std::int64_t>& dims,
                        const std::vector<std::int64_t>& strides, std::int64_t offset,
                        std::span<const InnerBlock> blocks, Where where)
-    : dtype_(dtype), rank_(dims.size()), block_count_(blocks.size()), offset_(offset) {
+    : dtype_(dtype), rank_(dims.size()), offset_(offset) {
   const Sizes sizes(dtype, dims, where);
+  const std::vector<InnerBlock> paired = with_pairs(dtype, blocks, rank(), where);
+  blocks = paired;
+  block_count_ = blocks.size();
   check_blocks(blocks, rank(), where);
   if (strides.size() != rank_)
     sizes.refuse(fmt::format("it has {} dims but {} strides", rank_, strides.size()));

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/blocks.h"
+#include "core/carriers.h"
 #include "core/dense.h"
 
 namespace ckw {
@@ -52,7 +53,7 @@ TensorSpec TensorSpec::exactly(const TensorDesc& desc) {
 }
 
 TensorSpec TensorSpec::like(const TensorDesc& desc) {
-  const int element_bytes = size_of(desc.dtype());
+  const std::int64_t element_bytes = size_of(desc.dtype());
   TensorSpec spec{.dtype = desc.dtype(),
                   .dims = std::vector<Extent>(desc.rank()),
                   .offset = aligned_like(desc.offset()),
@@ -67,19 +68,20 @@ TensorSpec TensorSpec::like(const TensorDesc& desc) {
     }
   } else if (desc.rank() > 1) {
     // Dense rows are as aligned as their length makes them.
-    spec.dims.back() = dynamic(std::gcd(desc.dims().back(), widest_access / element_bytes));
+    spec.dims.back() =
+        dynamic(std::gcd(desc.dims().back(), widest_access / std::gcd(widest_access, element_bytes)));
   }
   return spec;
 }
 
 TensorSpec TensorSpec::any(DType dtype, int rank, Where where) {
   check_tensor_type(dtype, rank, where);
-  const Extent whole_elements = dynamic(size_of(dtype));
+  const Extent whole_elements = dynamic(stride_unit(dtype));
   return {.dtype = dtype,
           .dims = std::vector<Extent>(rank),
           .strides = std::vector<Extent>(rank, whole_elements),
           .offset = whole_elements,
-          .alignment = size_of(dtype)};
+          .alignment = stride_unit(dtype)};
 }
 
 std::string to_string(const TensorSpec& spec) {

@@ -5,6 +5,7 @@
 
 #include "ckw/tensor_desc.h"
 #include "core/blocks.h"
+#include "core/carriers.h"
 #include "core/fail.h"
 
 namespace ckw {
@@ -257,6 +258,10 @@ LayoutView TensorDesc::layout_view(std::vector<std::int64_t> index, AxisName alo
   if (block_size(blocks(), walked) > 1) {
     fail(where, "axis {} of {} has blocks, and so no single stride; walk the axes of unblocked()", walked,
          to_string(*this));
+  }
+  if (is_nibble(dtype_) || (offset_ % size_of(dtype_)) != 0 ||
+      std::ranges::any_of(strides(), [&](std::int64_t stride) { return stride % size_of(dtype_) != 0; })) {
+    fail(where, "the bytes of {} cannot be counted in whole elements", to_string(*this));
   }
   if (walked < std::ssize(index)) index[walked] = 0;
   const std::int64_t first = offset_of(index, where);

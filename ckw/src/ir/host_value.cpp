@@ -58,7 +58,7 @@ std::optional<HostExpr> logical_on_host(Opcode opcode, const std::vector<HostExp
 }
 
 /// The host computes in 64 bits, so it cannot follow a type that is meant to wrap.
-bool is_wide_signed(DType type) { return is_signed(type) && size_of(type) >= 4; }
+bool is_wide_signed(DType type) { return is_signed(type) && (size_of(type) == 4 || size_of(type) == 8); }
 
 std::optional<HostExpr> search(const Program& program, Id id, int& budget) {
   const Op& op = program[id];

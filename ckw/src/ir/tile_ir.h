@@ -113,6 +113,8 @@ struct Access {
   Borders border{};
   Atomic atomic = Atomic::add;
   bool zero_padding = true;
+  /// Of a 128-bit element: 0 for the low 64 bits, 1 for the high.
+  int word = 0;
 };
 
 /// Pieces of text, between which go the operands named by `slots`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/carriers.h"
 #include "core/images.h"
 #include "ir/host_value.h"
 
@@ -125,7 +126,8 @@ bool is_plain_window(const tir::Program& program, const tir::Op& access) {
 }
 
 bool is_strided_window(const tir::Program& program, const tir::Op& access) {
-  return program.tensor_of(access).parameter.spec.blocks.empty() && is_plain_window(program, access);
+  const TensorSpec& spec = program.tensor_of(access).parameter.spec;
+  return spec.blocks.empty() && is_pointee_sized(spec.dtype) && is_plain_window(program, access);
 }
 
 bool writes_image(const tir::Program& program, Id id) {

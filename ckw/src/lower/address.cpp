@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/blocks.h"
+#include "core/carriers.h"
+#include "lower/elements.h"
 #include "lower/nest.h"
 
 namespace ckw::lower {
@@ -21,9 +23,14 @@ Expr sum_over_axes(Lowering& l, int tensor, std::span<const Expr> coordinates) {
     const Expr brick = coordinates[axis] / block_size(blocks, axis);
     index = index + brick * l.arguments.stride(tensor, axis);
   }
+  const DType dtype = spec_of(l, tensor).dtype;
+  const int pointee_bits = bit_size(pointee_type(dtype));
   for (std::size_t block = 0; block < blocks.size(); ++block) {
     const BlockDigit digit = block_digit(blocks, block);
-    index = index + coordinates[blocks[block].axis] / digit.unit % digit.size * digit.stride;
+    const Expr coordinate = coordinates[blocks[block].axis];
+    const std::int64_t bits = digit.stride * bit_size(dtype);
+    index = index + (bits < pointee_bits ? coordinate / 2 % (digit.size / 2)
+                                         : coordinate / digit.unit % digit.size * (bits / pointee_bits));
   }
   return index;
 }
@@ -43,7 +50,7 @@ bool is_ramp(Lowering& l, Expr value) {
 
 class Padding {
  public:
-  Padding(Lowering& l, int tensor) : l_(l), tensor_(tensor) {
+  Padding(Lowering& l, int tensor, int word) : l_(l), tensor_(tensor), word_(word) {
     for (int axis = 0; axis < spec_of(l, tensor).rank(); ++axis) {
       if (block(axis) > 1 && !dim(axis).facts().multiple_of(block(axis))) axes_.push_back(axis);
     }
@@ -87,16 +94,17 @@ class Padding {
     const Expr brick = (dim(axis) - 1) / block(axis) * block(axis);
     const Expr start = l_.b.let("last_brick", brick, {.min = 0, .modulus = block(axis)});
     const Expr used = l_.b.let("used", dim(axis) - start, {.min = 1, .max = block(axis)});
-    const Expr zero = l_.b.constant(spec_of(l_, tensor_).dtype, 0);
+    const Expr zero = l_.b.constant(carrier_type(spec_of(l_, tensor_).dtype), 0);
     l_.b.for_("pad", used, l_.b.index(block(axis)), l_.b.index(1), used.constant() ? 0 : 1, [&](Expr pad) {
       at[axis] = start + pad;
-      l_.b.store(l_.arguments.data(tensor_), element_index(l_, tensor_, at), zero, mask);
+      store_elements(l_, {tensor_, word_, at, element_index(l_, tensor_, at), mask}, zero);
       then(at);
     });
   }
 
   Lowering& l_;
   int tensor_;
+  int word_;
   /// The axes that may have padding.
   std::vector<int> axes_;
 };
@@ -115,9 +123,9 @@ Expr element_index(Lowering& l, int tensor, std::span<const Expr> coordinates) {
   return l.b.pack(lanes);
 }
 
-void zero_padding(Lowering& l, int tensor, std::span<const Expr> coordinates, Expr mask) {
-  Padding(l, tensor).zero_behind({coordinates.begin(), coordinates.end()},
-                                 mask ? mask : l.b.constant(boolean, true));
+void zero_padding(Lowering& l, int tensor, int word, std::span<const Expr> coordinates, Expr mask) {
+  Padding(l, tensor, word)
+      .zero_behind({coordinates.begin(), coordinates.end()}, mask ? mask : l.b.constant(boolean, true));
 }
 
 }  // namespace ckw::lower

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/batches.h"
+#include "core/carriers.h"
 #include "core/images.h"
 #include "ir/host_value.h"
 
@@ -22,6 +23,8 @@ int column_of(const tir::Component& component, int rank) {
   return component.of == Of::stride ? sample_row::stride(rank, component.first)
                                     : sample_row::dim(component.first);
 }
+
+int pointee_bytes(const TensorSpec& spec) { return size_of(pointee_type(spec.dtype)); }
 
 std::string default_name(const std::string& tensor, const tir::Component& component) {
   if (component.of == Of::offset) return tensor + "_offset";
@@ -73,7 +76,8 @@ void Arguments::declare_tensor(int tensor, bool restricted) {
   const TensorSpec& spec = declaration.parameter.spec;
   if (declaration.shared()) {
     const kir::Expr size = dim_product({.tensor = tensor, .first = 0, .last = spec.rank() - 1});
-    data_[tensor] = buffers_[tensor] = b_.shared_array(name, spec.dtype, size.facts().max, spec.alignment);
+    data_[tensor] = buffers_[tensor] =
+        b_.shared_array(name, pointee_type(spec.dtype), size.facts().max, spec.alignment);
     return;
   }
   if (declaration.is_sample()) {
@@ -82,11 +86,12 @@ void Arguments::declare_tensor(int tensor, bool restricted) {
   }
   const int tag =
       add({.kind = Argument::Kind::buffer, .dtype = spec.dtype, .parameter = declaration.position});
-  buffers_[tensor] = b_.buffer_parameter(tag, spec.offset.value == 0 ? name : name + "_buffer", spec.dtype,
-                                         {.writable = declaration.parameter.kind != Parameter::Kind::input,
-                                          .restricted = restricted,
-                                          .alignment = spec.alignment,
-                                          .image = is_image(spec, program_.target)});
+  buffers_[tensor] =
+      b_.buffer_parameter(tag, spec.offset.value == 0 ? name : name + "_buffer", pointee_type(spec.dtype),
+                          {.writable = declaration.parameter.kind != Parameter::Kind::input,
+                           .restricted = restricted,
+                           .alignment = spec.alignment,
+                           .image = is_image(spec, program_.target)});
   if (declaration.parameter.batch) {
     declare_batch(tensor);
   } else {
@@ -127,7 +132,7 @@ void Arguments::open_sample(int tensor, kir::Expr number) {
   for (int column = 0; column < sample_row::size(spec.rank()); ++column) {
     own.row.push_back(b_.load(samples_[sample.batch].table, number * sample_row::size(spec.rank()) + column));
   }
-  const int unit = size_of(spec.dtype);
+  const int unit = pointee_bytes(spec);
   const std::int64_t alignment =
       std::gcd(spec.offset.value.value_or(spec.offset.multiple_of), spec.alignment);
   const kir::Expr start = b_.let(sample.parameter.name + "_start", own.row[sample_row::start] / unit,
@@ -194,15 +199,17 @@ kir::Expr Arguments::dim(int tensor, int axis) {
 kir::Expr Arguments::stride(int tensor, int axis) {
   const TensorSpec& spec = program_.declarations[tensor].parameter.spec;
   if (spec.strides.empty()) {
-    return dim_product({.of = Of::dim_product, .tensor = tensor, .first = axis + 1, .last = spec.rank() - 1});
+    return dim_product(
+               {.of = Of::dim_product, .tensor = tensor, .first = axis + 1, .last = spec.rank() - 1}) *
+           (size_of(spec.dtype) / pointee_bytes(spec));
   }
   return parameter({.of = Of::stride, .tensor = tensor, .first = axis}, spec.strides[axis],
-                   size_of(spec.dtype));
+                   pointee_bytes(spec));
 }
 
 kir::Expr Arguments::offset(int tensor) {
   const TensorSpec& spec = program_.declarations[tensor].parameter.spec;
-  return parameter({.of = Of::offset, .tensor = tensor}, spec.offset, size_of(spec.dtype));
+  return parameter({.of = Of::offset, .tensor = tensor}, spec.offset, pointee_bytes(spec));
 }
 
 kir::Expr Arguments::dim_product(const tir::Component& component) {
@@ -228,7 +235,7 @@ kir::Expr Arguments::component(const tir::Component& component) {
   if (component.of == Of::dim_product) return dim_product(component);
   const kir::Expr elements =
       component.of == Of::offset ? offset(component.tensor) : stride(component.tensor, component.first);
-  return elements * size_of(program_.declarations[component.tensor].parameter.spec.dtype);
+  return elements * pointee_bytes(program_.declarations[component.tensor].parameter.spec);
 }
 
 }  // namespace ckw::lower

@@ -22,7 +22,7 @@ class Arguments {
   [[nodiscard]] kir::Expr scalar(int declaration) const { return scalars_[declaration]; }
 
   kir::Expr dim(int tensor, int axis);
-  /// In elements.
+  /// In units of the tensor's `pointee_type`.
   kir::Expr stride(int tensor, int axis);
   kir::Expr component(const tir::Component& component);
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "core/blocks.h"
+#include "core/carriers.h"
 #include "core/fail.h"
 #include "ir/host_value.h"
 #include "lower/access_patterns.h"
@@ -38,7 +39,7 @@ class SpecChecks {
     for (int axis = 0; axis < spec.rank(); ++axis) {
       add(fmt::format("{}.dim({})", name, axis), leaf(HostOp::dim, axis), spec.dims[axis], 1);
     }
-    const int unit = size_of(spec.dtype);
+    const int unit = stride_unit(spec.dtype);
     if (spec.strides.empty()) assume(kernel_, name + " is dense", leaf(HostOp::dense));
     for (int axis = 0; axis < std::ssize(spec.strides); ++axis) {
       // A stride that is never stepped along does not matter, unless others take its value.

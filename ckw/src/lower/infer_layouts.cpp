@@ -9,6 +9,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "core/carriers.h"
 #include "core/fail.h"
 #include "core/images.h"
 #include "lower/access_patterns.h"
@@ -146,6 +147,11 @@ class LayoutInference {
     const int axis = preferred_axis(program_, plan_, nest);
     if (axis < 0) return;
     if (writes_image(program_, nest)) class_of(nest, axis).least_run = texel_elements;
+    if (program_[nest].kind == Kind::store &&
+        is_nibble(program_.tensor_of(program_[nest]).parameter.spec.dtype)) {
+      int& least_run = class_of(nest, axis).least_run;
+      least_run = std::max(least_run, 2);
+    }
     int& lanes = class_of(nest, axis).lanes;
     lanes = std::max(lanes,
                      planned.element_bytes == 0 ? 1 : widest_lanes(program_.target, planned.element_bytes));

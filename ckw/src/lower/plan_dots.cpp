@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/carriers.h"
 #include "lower/access_patterns.h"
 #include "lower/plan.h"
 
@@ -36,7 +37,7 @@ bool readable_in_place(const tir::Program& program, Id factor, int axis) {
   if (is_strided_window(program, load)) return true;
   // Rows may lie anywhere, so long as no test stands between them and the multiply-adds.
   const TensorSpec& spec = program.tensor_of(load).parameter.spec;
-  return spec.blocks.empty() && spec.contiguous_axis() >= 0 &&
+  return spec.blocks.empty() && is_pointee_sized(spec.dtype) && spec.contiguous_axis() >= 0 &&
          tir::AccessOperands(program, load).mask == none &&
          load.get<tir::Access>().border == Borders(Border::unchecked) &&
          program[tir::under_axes(program, load.operands[spec.contiguous_axis()]).first].kind == Kind::index;

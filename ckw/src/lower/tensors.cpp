@@ -3,10 +3,12 @@
 
 #include <algorithm>
 
+#include "core/carriers.h"
 #include "core/images.h"
 #include "lower/access_patterns.h"
 #include "lower/address.h"
 #include "lower/borders.h"
+#include "lower/elements.h"
 #include "lower/images.h"
 #include "lower/lowering.h"
 #include "lower/pixels.h"
@@ -69,17 +71,23 @@ Location locate(Lowering& l, Id id, const Position& position) {
   return locate(l, l.program[id], request_at(l, id, position));
 }
 
+Elements elements_at(const tir::Op& op, const Location& location) {
+  const tir::Access& access = op.get<tir::Access>();
+  return {access.tensor, access.word, location.coordinates, location.index, location.mask};
+}
+
 bool on_image(const Lowering& l, const tir::Op& op) {
   return is_image(l.program.tensor_of(op).parameter.spec, l.program.target);
 }
 
 int access_width(Lowering& l, const tir::Op& op, const Location& location) {
   return on_image(l, op) ? image_access_width(l, op, location.coordinates)
-                         : l.b.access_width(location.buffer, location.index);
+                         : elements_at_once(l, elements_at(op, location));
 }
 
 std::string why_narrow(const Lowering& l, const tir::Op& op) {
   const TensorSpec& spec = l.program.tensor_of(op).parameter.spec;
+  if (spec.dtype == u24 || is_128_bit(spec.dtype)) return "each element is moved in parts";
   if (spec.contiguous_axis() < 0) return "no stride is known to be one element";
   if (!is_plain_window(l.program, op)) return "its positions are not known to be neighbours";
   if (l.program.target.language == Language::cuda) {
@@ -127,7 +135,7 @@ Expr read(Lowering& l, Id id, const Position& position, const Location& location
   report(l, id, location, location.index.lanes());
   if (!location.mask) fill = {};
   if (!on_image(l, op) && !is_one_channel(l, id, location)) {
-    return l.b.load(location.buffer, location.index, location.mask, fill);
+    return load_elements(l, elements_at(op, location), fill);
   }
   const Expr mask = location.mask ? location.mask : l.b.constant(boolean, true);
   if (!on_image(l, op)) {
@@ -164,6 +172,7 @@ Expr load(Lowering& l, Id id, const Position& position) {
 }
 
 void store(Lowering& l, Id id, const Position& position, Expr value) {
+  check_whole_bytes(l, id);
   Location location = locate(l, id, position);
   // Lanes that go to one element still each bring their own value and mask.
   location.index =
@@ -174,9 +183,9 @@ void store(Lowering& l, Id id, const Position& position, Expr value) {
     write_image(l, l.program[id], location.coordinates, value, location.mask);
     return;
   }
-  l.b.store(location.buffer, location.index, value, location.mask);
+  store_elements(l, elements_at(l.program[id], location), value);
   const tir::Access& access = l.program[id].get<tir::Access>();
-  if (access.zero_padding) zero_padding(l, access.tensor, location.coordinates, location.mask);
+  if (access.zero_padding) zero_padding(l, access.tensor, access.word, location.coordinates, location.mask);
 }
 
 Expr atomic(Lowering& l, Id id, const Position& position) {

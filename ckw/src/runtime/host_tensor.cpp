@@ -5,6 +5,7 @@
 #include <new>
 #include <utility>
 
+#include "core/carriers.h"
 #include "core/fail.h"
 #include "core/launch.h"
 #include "runtime/backend.h"
@@ -33,7 +34,7 @@ Pages zeroed_pages(const TensorDesc& desc, Where where) {
 
 void check_host_memory(std::span<std::byte> memory, const TensorDesc& desc, Where where) {
   check_in_buffer("the tensor", desc, std::ssize(memory), where);
-  if (reinterpret_cast<std::uintptr_t>(memory.data()) % size_of(desc.dtype()) != 0) {
+  if (reinterpret_cast<std::uintptr_t>(memory.data()) % stride_unit(desc.dtype()) != 0) {
     fail(where, "the memory for {} is not aligned to its elements", to_string(desc));
   }
 }

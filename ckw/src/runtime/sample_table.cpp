@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/batches.h"
+#include "core/carriers.h"
 #include "core/fail.h"
 #include "core/launch.h"
 #include "runtime/backend.h"
@@ -58,7 +59,7 @@ void SampleTable::check(std::size_t sample, const TensorView& view, Where where)
     fail(where, "sample {} belongs to another Device than its batch", sample);
   if (memory.image) fail(where, "sample {} is an image, but a batch holds only views of buffers", sample);
   check_in_buffer(fmt::format("sample {}", sample), desc, memory.bytes, where);
-  if (memory.address % size_of(desc.dtype()) != 0) {
+  if (memory.address % stride_unit(desc.dtype()) != 0) {
     fail(where, "the buffer of sample {} is not aligned to its {} elements", sample, to_string(desc.dtype()));
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/carriers.h"
 #include "core/fail.h"
 #include "ir/host_value.h"
 
@@ -11,7 +12,10 @@ namespace {
 
 constexpr std::size_t most_nested_blocks = 100;
 
-bool holds(DType wide, DType narrow) { return lowest(narrow).fits(wide) && highest(narrow).fits(wide); }
+bool holds(DType wide, DType narrow) {
+  if (is_128_bit(narrow)) return wide == narrow;
+  return lowest(narrow).fits(wide) && highest(narrow).fits(wide);
+}
 
 bool converts_quietly(DType from, DType to) {
   if (from == to || from == boolean) return true;
@@ -41,7 +45,7 @@ DType common_type(const Call& call, DType a, DType b) {
     const DType other = a == idx ? b : a;
     return holds(i32, other) ? idx : common_type(call, i64, other);
   }
-  for (const DType wide : {a, b, i16, i32, i64}) {
+  for (const DType wide : {a, b, i8, i16, i32, i64}) {
     if (holds(wide, a) && holds(wide, b)) return wide;
   }
   call.fail("no integer type holds both {} and {}. Cast one of them.", to_string(a), to_string(b));
@@ -231,9 +235,10 @@ Id Call::constant(DType dtype, Number value) {
     fail("the literal {} does not fit {}. Cast the tile to a type that holds it.", to_string(value),
          to_string(dtype));
   }
+  const DType held = dtype == i128 && !value.fits(i64) ? u64 : dtype;
   return add({.kind = Kind::constant,
               .type = {.dtype = dtype},
-              .attribute = Number::from_bits(dtype, value.to_bits(dtype))});
+              .attribute = Number::from_bits(held, value.to_bits(held))});
 }
 
 Id Call::cast(Id value, DType dtype, CastOptions options) {

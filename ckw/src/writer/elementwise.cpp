@@ -169,7 +169,7 @@ Tile bit_cast(const Operand& x, DType type) {
     call.fail("idx and boolean have no fixed bits, so {} cannot be read as {}. Cast it first.",
               call.describe(value), to_string(type));
   }
-  if (size_of(type) != size_of(result.dtype)) {
+  if (bit_size(type) != bit_size(result.dtype)) {
     call.fail("{} and {} differ in size.", call.describe(value), to_string(type));
   }
   result.dtype = type;

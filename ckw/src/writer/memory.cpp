@@ -1,6 +1,7 @@
 // Records loads, stores and atomics.
 #include <numeric>
 
+#include "core/carriers.h"
 #include "writer/call.h"
 
 namespace ckw {
@@ -51,7 +52,7 @@ class AccessCall {
     check_writable(options);
     if (is_image()) call_.fail("'{}' is an image, which has no atomics.", parameter().name);
     const bool bitwise = kind == Atomic::bit_and || kind == Atomic::bit_or || kind == Atomic::bit_xor;
-    if (size_of(dtype()) < 4 || (bitwise && is_float(dtype()))) {
+    if (size_of(dtype()) < 4 || is_128_bit(dtype()) || (bitwise && is_float(dtype()))) {
       call_.fail("'{}' holds {}, but this takes 32- and 64-bit {}.", parameter().name, to_string(dtype()),
                  bitwise ? "integers" : "types");
     }
@@ -99,7 +100,8 @@ class AccessCall {
       call_.fail("a position in '{}' must be an integer, but is {}.", parameter().name,
                  call_.describe(value));
     }
-    return value;
+    // A position that saturates is outside the tensor all the same.
+    return is_128_bit(call_.dtype(value)) ? call_.cast(value, i64, {.saturate = true}) : value;
   }
 
   void locate(const Operands& position, Indexing indexing, const AccessOptions& options) {

@@ -3,6 +3,7 @@
 
 #include "ckw/elementwise.h"
 #include "ckw/tile_ops.h"
+#include "core/carriers.h"
 #include "writer/call.h"
 
 namespace ckw {
@@ -86,6 +87,11 @@ Tile reduced(Call& call, Id value, int axis, Number identity, std::string_view n
   return reduced(call, {value}, axis, {identity}, on_tuples(combine))[0].named(name);
 }
 
+void check_searchable(const Call& call, DType type) {
+  if (is_128_bit(type))
+    call.fail("it does not take {}. Use reduce, with an identity that suits the values.", to_string(type));
+}
+
 /// The value that every other one beats, in a search for the greatest or the least.
 Number worst(DType type, bool greatest) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -96,6 +102,7 @@ Number worst(DType type, bool greatest) {
 Tile extreme(std::string_view name, const Operand& x, int axis, bool greatest) {
   Call call(name, x);
   const DType type = call.dtype(call.value(x));
+  check_searchable(call, type);
   // The range of idx is not known until the launch.
   const Id value = type == idx ? call.value(x, i64) : widened(call, x);
   const Tile result =
@@ -108,6 +115,7 @@ Tile position_of_extreme(std::string_view name, const Operand& x, int axis, bool
   Call call(name, x);
   const Id value = call.dtype(call.value(x)) == idx ? call.value(x, i64) : widened(call, x);
   const tir::Type type = call.type(value);
+  check_searchable(call, type.dtype);
   axis = call.axis(axis, type.rank);
   const int size = type.shape[axis];
   tir::Type line{.scope = type.scope, .rank = 1};
@@ -150,6 +158,25 @@ void check_factors(const Call& call, Id a, Id b) {
     call.fail("inner sizes differ: a is {}, b is {}.{}", call.describe(a), call.describe(b),
               lhs.shape[1] == rhs.shape[1] ? " To multiply by the transpose of b, pass transpose(b)." : "");
   }
+}
+
+/// An 8-bit float goes into a dot as a 16-bit one, which holds it exactly and which tensor cores take.
+Id factor(Call& call, const Operand& x, const Operand& other) {
+  const Id value = call.value(x);
+  if (!is_fp8(call.dtype(value))) return value;
+  return call.cast(value, call.dtype(call.value(other)) == bf16 ? bf16 : f16);
+}
+
+/// Cuts `a` into halves of 16 bits, whose products with `b` add up exactly in 64.
+Tile dot_in_128_bits(const Call& call, const Tile& a, const Tile& b, const Operand& addend, DType type) {
+  constexpr int most_products = 1 << 15;
+  if (size_of(a.dtype()) > 4 || size_of(b.dtype()) > 4 || a.shape()[1] > most_products) {
+    call.fail("a sum in {} takes up to {} products of factors of up to 32 bits, but a is {} and b is {}.",
+              to_string(type), most_products, call.describe(a.handle().id), call.describe(b.handle().id));
+  }
+  const Tile wide = cast(a, i64);
+  const Tile upper = cast(dot(wide >> 16, b), type);
+  return addend + ((upper << 16) + cast(dot(wide & 0xFFFF, b), type));
 }
 
 }  // namespace
@@ -202,12 +229,14 @@ Tile dot(const Operand& a, const Operand& b, DotOptions options) {
 
 Tile dot(const Operand& a, const Operand& b, const Operand& addend, DotOptions options) {
   Call call("dot", std::array{&a, &b});
-  const Id lhs = call.value(a);
-  const Id rhs = call.value(b);
+  const Id lhs = factor(call, a, b);
+  const Id rhs = factor(call, b, a);
   check_factors(call, lhs, rhs);
   DType type = detail::common_type(call, call.dtype(lhs), call.dtype(rhs));
   if (!addend.literal) type = detail::common_type(call, type, call.dtype(call.value(addend)));
-  type = size_of(type) < 4 && !is_float(type) ? i32 : compute_type(type);
+  if (is_128_bit(type)) return dot_in_128_bits(call, call.tile(lhs), call.tile(rhs), addend, type);
+  type = compute_type(type);
+  if (size_of(type) < 4) type = i32;
 
   tir::Type result{.dtype = type, .rank = 2};
   result.shape = {call.type(lhs).shape[0], call.type(rhs).shape[1], 1, 1};

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/carriers.h"
 #include "core/fail.h"
 #include "core/images.h"
 #include "core/spec_checks.h"
@@ -10,6 +11,7 @@
 #include "ir/host_value.h"
 #include "lower/lower.h"
 #include "writer/call.h"
+#include "writer/legalize.h"
 
 namespace ckw {
 namespace {
@@ -137,6 +139,7 @@ Batch KernelWriter::inout_batch(std::string_view name, const TensorSpec& spec, W
 
 Tensor KernelWriter::shared(std::string_view name, DType type, const Shape& shape, Where where) {
   Call call("shared", recorder(where), where);
+  if (!is_pointee_sized(type)) call.fail("a shared array cannot hold {}.", to_string(type));
   call.check_size(call.shaped(type, as_operands(shape, where)));
   return declare_tensor(call,
                         {.name = std::string(name),
@@ -148,6 +151,8 @@ Tensor KernelWriter::shared(std::string_view name, DType type, const Shape& shap
 Tile KernelWriter::scalar(std::string_view name, DType type, Where where) {
   Call call("scalar", recorder(where), where);
   if (type == idx) call.fail("the size of idx is not fixed. Use i32 or i64, which mix with it.");
+  if (carrier_type(type) != type)
+    call.fail("a scalar argument cannot be {}. Pass another type and cast it.", to_string(type));
   const int declaration =
       declare(call, {.name = std::string(name), .kind = Parameter::Kind::scalar, .spec = {.dtype = type}},
               false, where);
@@ -225,6 +230,13 @@ Tile KernelWriter::group_id(Where where) {
 Kernel KernelWriter::finish(Where where) {
   const Call call("finish", recorder(where), where);
   if (call.recorder().open.size() > 1) call.fail("it was called inside a loop, a condition or a combiner.");
+  // A refusal leaves the program half rewritten.
+  try {
+    detail::legalize(call.recorder());
+  } catch (...) {
+    call.recorder().broken = true;
+    throw;
+  }
   call.recorder().finished = true;
   return lower::generate(call.program());
 }
