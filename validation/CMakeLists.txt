@@ -5,6 +5,7 @@ find_package(Threads REQUIRED)
 set(emulator_path "")
 if(CKW_HAS_CUDA AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/emulator/CMakeLists.txt")
   add_subdirectory(emulator)
+  add_subdirectory(bench/gpu)
   set(emulator_path "$<TARGET_FILE:ckw_emulator>")
 endif()
 

@@ -5,51 +5,12 @@
 
 #include "bench/blas.h"
 #include "bench/groups.h"
-#include "ckw/ckw.h"
 
 namespace ckw::bench {
 namespace {
 
-struct Shape {
-  std::int64_t heads;
-  std::int64_t length;
-  std::int64_t size;
-  bool causal = false;
-};
-
-using Inputs = std::array<std::vector<float>, 3>;
-
-Reference reference(const Shape& shape, const std::shared_ptr<const Inputs>& inputs) {
-  return [=](std::int64_t flat) {
-    const auto& [q, k, v] = *inputs;
-    const std::int64_t row = flat / shape.size;
-    const std::int64_t first = row / shape.length * shape.length;
-    double total = 0;
-    double sum = 0;
-    for (std::int64_t key = first; key < (shape.causal ? row + 1 : first + shape.length); ++key) {
-      double score = 0;
-      for (std::int64_t i = 0; i < shape.size; ++i)
-        score += q[(row * shape.size) + i] * k[(key * shape.size) + i];
-      const double weight = std::exp(score / std::sqrt(shape.size));
-      total += weight;
-      sum += weight * v[(key * shape.size) + (flat % shape.size)];
-    }
-    return sum / total;
-  };
-}
-
-Kernel attention(const Target& target, const Shape& shape) {
-  const TensorSpec spec{f32, {1, shape.heads, shape.length, shape.size}};
-  KernelWriter w("attention", target);
-  const Tensor q = w.input("q", spec), k = w.input("k", spec), v = w.input("v", spec),
-               y = w.output("y", spec);
-  ops::attention(w, q, k, v, ops::into(w, y),
-                 {.causal = shape.causal ? ops::Causal::from_first : ops::Causal::no});
-  return w.finish();
-}
-
 /// One head at a time, so that its scores stay in the cache. CLBlast has no softmax, so it gets ckw's.
-Contender unfused(const Device& device, const Shape& shape, std::vector<TensorView> tensors,
+Contender unfused(const Device& device, const Attention& shape, std::vector<TensorView> tensors,
                   const Reference& expected, bool tuned) {
   const std::int64_t length = shape.length;
   tensors.back() = blank(device, {shape.heads, length, shape.size});
@@ -78,15 +39,15 @@ Contender unfused(const Device& device, const Shape& shape, std::vector<TensorVi
   return contender;
 }
 
-Contest attention_contest(const Device& device, const Shape& shape) {
+Contest attention_contest(const Device& device, const Attention& shape) {
   const std::vector<std::int64_t> dims{1, shape.heads, shape.length, shape.size};
   const std::int64_t count = shape.heads * shape.length * shape.size;
-  const auto inputs = std::make_shared<const Inputs>(
-      Inputs{random_floats(count, 1), random_floats(count, 2), random_floats(count, 3)});
+  const auto inputs = std::make_shared<const AttentionInputs>(
+      AttentionInputs{random_floats(count, 1), random_floats(count, 2), random_floats(count, 3)});
   std::vector<TensorView> tensors;
   for (const std::vector<float>& values : *inputs) tensors.push_back(device.tensor(f32, dims, values));
   tensors.push_back(blank(device, dims));
-  const Reference expected = reference(shape, inputs);
+  const Reference expected = attention_reference(shape, inputs);
   Contest contest{
       {kernel_contender("ckw", device, attention(device.target(), shape), tensors, expected, 1e-5)},
       static_cast<double>(count * shape.length * (shape.causal ? 2 : 4))};
@@ -101,8 +62,8 @@ Contest attention_contest(const Device& device, const Shape& shape) {
 
 Group attention_group() {
   Group group{"attention", Unit::gflops, {}};
-  for (const Shape shape :
-       {Shape{12, 1024, 64}, Shape{8, 1024, 128}, Shape{8, 1024, 80}, Shape{12, 1024, 64, true}}) {
+  for (const Attention shape : {Attention{12, 1024, 64}, Attention{8, 1024, 128}, Attention{8, 1024, 80},
+                                Attention{12, 1024, 64, true}}) {
     group.cases.push_back(
         {fmt::format("{}x{}x{}{}", shape.heads, shape.length, shape.size, shape.causal ? " causal" : ""),
          [=](const Device& device) { return attention_contest(device, shape); }});

@@ -8,8 +8,8 @@
 namespace ckw::bench {
 namespace {
 
-TensorSpec matrix(const Extent& rows, const Extent& columns, bool transposed = false) {
-  return transposed ? TensorSpec{f32, {columns, rows}} : TensorSpec{f32, {rows, columns}};
+TensorSpec matrix(const Extent& rows, const Extent& columns, bool transposed = false, DType dtype = f32) {
+  return transposed ? TensorSpec{dtype, {columns, rows}} : TensorSpec{dtype, {rows, columns}};
 }
 
 }  // namespace
@@ -22,15 +22,25 @@ Kernel matmul(const Target& target, const Gemm& gemm, bool bias_gelu) {
   const Extent n = size("n", gemm.n);
   const Extent k = size("k", gemm.k);
   KernelWriter w(bias_gelu ? "linear_gelu" : "matmul", target);
-  const Tensor a = w.input("a", matrix(m, k, gemm.transpose_a));
-  const Tensor b = w.input("b", matrix(k, n, gemm.transpose_b));
+  const Tensor a = w.input("a", matrix(m, k, gemm.transpose_a, gemm.dtype));
+  const Tensor b = w.input("b", matrix(k, n, gemm.transpose_b, gemm.dtype));
   const std::optional<Tensor> bias = bias_gelu ? std::optional(w.input("bias", {f32, {n}})) : std::nullopt;
-  const Tensor y = w.output("y", matrix(m, n));
+  const Tensor y = w.output("y", matrix(m, n, false, gemm.dtype));
 
   const auto store = [&](const ops::Position& at, const Tile& product) {
     w.store(y, at, bias ? ops::gelu(product + w.load(*bias, {at[1]})) : product);
   };
   ops::matmul(w, a, b, store, {.transpose_a = gemm.transpose_a, .transpose_b = gemm.transpose_b});
+  return w.finish();
+}
+
+Kernel attention(const Target& target, const Attention& shape) {
+  const TensorSpec spec{shape.dtype, {1, shape.heads, shape.length, shape.size}};
+  KernelWriter w("attention", target);
+  const Tensor q = w.input("q", spec), k = w.input("k", spec), v = w.input("v", spec),
+               y = w.output("y", spec);
+  ops::attention(w, q, k, v, ops::into(w, y),
+                 {.causal = shape.causal ? ops::Causal::from_first : ops::Causal::no});
   return w.finish();
 }
 

@@ -1,4 +1,4 @@
-// The kernels that are measured. All are fp32, with default tile sizes.
+// The kernels that are measured. All are fp32 unless a dtype is given, with default tile sizes.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +16,7 @@ struct Gemm {
   bool transpose_b = false;
   /// Whether the kernel gets the sizes only at launch.
   bool run_time_sizes = false;
+  DType dtype = f32;
 
   [[nodiscard]] std::vector<std::int64_t> a_dims() const {
     return transpose_a ? std::vector{k, m} : std::vector{m, k};
@@ -25,6 +26,16 @@ struct Gemm {
   }
 };
 
+struct Attention {
+  std::int64_t heads;
+  std::int64_t length;
+  std::int64_t size;
+  bool causal = false;
+  DType dtype = f32;
+};
+
+/// (q, k, v, y), each [1, heads, length, size].
+[[nodiscard]] Kernel attention(const Target& target, const Attention& shape);
 /// (a, b, y), or with `bias_gelu` (a, b, bias, y).
 [[nodiscard]] Kernel matmul(const Target& target, const Gemm& gemm, bool bias_gelu = false);
 /// (a, b, y), vectors of any length.
