@@ -63,7 +63,7 @@ TEST_P(VariantSets, AGeneratorServesAnyTensor) {
   const auto picked = [&](const TensorDesc& x) {
     return run_doubling(variants, device().tensor(x), device().tensor(f32, {x.dims()[0]}));
   };
-  EXPECT_EQ(picked(TensorDesc(f32, {9}, {-12}, 100)), "strided");
+  EXPECT_EQ(picked(TensorDesc(f32, {9}, {-12}, 96)), "strided");
   EXPECT_EQ(picked(TensorDesc(f32, {70})), "dense");
   EXPECT_EQ(picked(TensorDesc(f32, {3})), "dense");
   EXPECT_EQ(variants.size(), 2);

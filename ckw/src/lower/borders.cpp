@@ -1,6 +1,7 @@
 #include "lower/borders.h"
 
-#include "ir/host_value.h"
+#include <algorithm>
+
 #include "lower/access_patterns.h"
 #include "lower/contract.h"
 
@@ -93,7 +94,12 @@ Expr inside(Lowering& l, const tir::Op& access, int axis, Expr coordinate) {
   const Expr most = clamp_bound(l, access.operands[axis], true);
   if (most && (most < dim).is(1)) return from_start;
   const bool clamped = most && (most == max(dim - 1, 0) || most == max(0, dim - 1));
-  return from_start & (clamped ? dim > 0 : before_end);
+  return from_start & (clamped ? has_elements(l, access.get<tir::Access>().tensor, axis) : before_end);
+}
+
+Expr has_elements(Lowering& l, int tensor, int axis) {
+  return std::ranges::count(l.word_tensors, tensor) > 0 ? l.b.constant(boolean, true)
+                                                        : l.arguments.dim(tensor, axis) > 0;
 }
 
 Expr remap(Border border, Expr coordinate, Expr dim) {

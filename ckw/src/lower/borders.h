@@ -9,6 +9,8 @@ namespace ckw::lower {
 /// tested.
 [[nodiscard]] Expr inside(Lowering& l, const tir::Op& access, int axis, Expr coordinate);
 
+[[nodiscard]] Expr has_elements(Lowering& l, int tensor, int axis);
+
 /// The `idx` position that `border` gives a coordinate on an axis of `dim` elements; 0 if there are none.
 [[nodiscard]] Expr remap(Border border, Expr coordinate, Expr dim);
 

@@ -79,6 +79,8 @@ struct Lowering {
   int open_conditions = 0;
   /// Whether the nest being built has a mask or a tail.
   bool masked = false;
+  /// The tensors whose pixels it reads as words. They are not empty.
+  std::vector<int> word_tensors;
 };
 
 // grid.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <set>
 
 #include "core/images.h"
 #include "lower/access_patterns.h"
@@ -56,6 +57,28 @@ void rolled_loops(Lowering& l, const Nest& nest, std::span<const int> axes, Posi
                 position.coordinates[axis] = position.registers[axis] = at;
                 rolled_loops(l, nest, axes.subspan(1), position, visit);
               });
+}
+
+/// A test at each load of pixels would split the loop's body, so the rare tensor without room gets a scalar
+/// nest.
+void rolled_versions(Lowering& l, const Nest& nest, const Visit& visit) {
+  Position position;
+  const std::vector<int> order = loop_order(nest);
+  if (nest.pixel_tensors.empty()) {
+    rolled_loops(l, nest, order, position, visit);
+    return;
+  }
+  Expr room = l.b.constant(boolean, true);
+  for (const int tensor : std::set(nest.pixel_tensors.begin(), nest.pixel_tensors.end()))
+    room = room & has_room_for_words(l, tensor);
+  const auto by_words = [&] {
+    l.word_tensors = nest.pixel_tensors;
+    rolled_loops(l, nest, order, position, visit);
+    l.word_tensors.clear();
+  };
+  Nest scalars = nest;
+  scalars.lanes = 1;
+  l.b.if_(room, by_words, [&] { rolled_loops(l, scalars, order, position, visit); });
 }
 
 /// One version of a GPU-shaped nest.
@@ -150,15 +173,16 @@ void group_channels(const Lowering& l, Id id, Nest& nest) {
     if (load.kind != Kind::load || l.plan[reach.value].home != Home::lazy || reach.shifted) continue;
     const int own = channel_axis(l, reach.value);
     const int axis = own < 0 ? -1 : reach.axes[own];
-    if (axis < 0 || nest.type.bounds[axis] != none) continue;
+    if (axis < 0 || nest.type.bounds[axis] != none || (nest.channel_axis >= 0 && axis != nest.channel_axis))
+      continue;
     tir::Type others = nest.type;
     others.shape[axis] = 1;
     const bool along_channels = axis == nest.lane_axis;
     const bool is_vector = along_channels && nest.type.shape[axis] == 4 && is_plain_window(l.program, load);
     if (is_vector || others.elements() == 1) continue;
     nest.channel_axis = axis;
+    nest.pixel_tensors.push_back(load.get<tir::Access>().tensor);
     if (along_channels) nest.lane_axis = last_long_axis(others);
-    return;
   }
 }
 
@@ -200,8 +224,7 @@ Nest nest_of(const Lowering& l, Id id) {
 void for_each(Lowering& l, const Nest& nest, const Visit& visit) {
   const bool was_masked = l.masked;
   if (l.plan.rolled) {
-    Position position;
-    rolled_loops(l, nest, loop_order(nest), position, visit);
+    rolled_versions(l, nest, visit);
   } else {
     Expr owner = l.b.constant(boolean, true);
     if (nest.once && nest.type.scope == Scope::group) {

@@ -18,6 +18,8 @@ struct Nest {
   int lanes = 1;
   /// A short axis of constant length that a CPU unrolls within one visit; -1 for none.
   int channel_axis = -1;
+  /// The tensors whose pixels have those channels.
+  std::vector<int> pixel_tensors{};
   /// If not, a GPU thread may also visit missing elements, which spares the tests.
   bool guarded = true;
   /// Whether one thread alone visits an element of which several hold copies.

@@ -54,9 +54,8 @@ Location locate(Lowering& l, const tir::Op& op, Request request, Expr* interior 
     } else if (interior != nullptr && coordinate.lanes() > 1) {
       *interior = *interior & within;
     } else if (!within.is(1)) {
-      const Expr dim = l.arguments.dim(access.tensor, axis);
-      coordinate = remap(access.border[axis], coordinate, dim);
-      mask = mask & (dim > 0);
+      coordinate = remap(access.border[axis], coordinate, l.arguments.dim(access.tensor, axis));
+      mask = mask & has_elements(l, access.tensor, axis);
     }
     coordinate = l.b.cast(coordinate, idx);
   }
@@ -122,10 +121,12 @@ Expr operand_after_mask(Lowering& l, Id id, int place, const Position& position)
 }
 
 bool is_one_channel(Lowering& l, Id id, const Location& location) {
-  if (location.index.lanes() == 1 || channel_axis(l, id) < 0) return false;
+  const int tensor = l.program[id].get<tir::Access>().tensor;
+  if (std::ranges::count(l.word_tensors, tensor) == 0 || location.index.lanes() == 1 ||
+      channel_axis(l, id) < 0)
+    return false;
   const Expr channel = location.coordinates.back();
-  const Expr channels = l.arguments.dim(l.program[id].get<tir::Access>().tensor,
-                                        static_cast<int>(location.coordinates.size()) - 1);
+  const Expr channels = l.arguments.dim(tensor, static_cast<int>(location.coordinates.size()) - 1);
   return channel.constant() && (channel >= 0).is(1) && (channel < channels).is(1);
 }
 
@@ -161,7 +162,8 @@ Expr load(Lowering& l, Id id, const Position& position) {
   Expr interior = l.b.constant(boolean, true);
   const Location direct = locate(l, op, request, &interior);
   if (interior.is(1)) return read(l, id, position, direct, fill);
-  if (access_width(l, op, direct) == 1) return read(l, id, position, locate(l, op, std::move(request)), fill);
+  if (access_width(l, op, direct) == 1 || is_one_channel(l, id, direct))
+    return read(l, id, position, locate(l, op, std::move(request)), fill);
   // Only a vector that crosses an edge is gathered.
   const int lanes = direct.index.lanes();
   const kir::Variable value = l.b.variable(name_of(l, id), l.b.splat(l.b.constant(op.type.dtype, 0), lanes));
