@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ckw/ckw.h"
+#include "ckw/layout.h"
 #include "support/harness.h"
 
 namespace ckw::test {
@@ -78,6 +79,20 @@ TEST_P(NarrowTypes, AlignedNibblesMoveAsVectors) {
   EXPECT_TRUE(equals(y, [&](std::int64_t i) {
     return std::clamp(std::nearbyint(nibble_at(x, i / 4096, i % 4096) * 2.5), 0.0, 15.0);
   }));
+}
+
+TEST_P(NarrowTypes, ThreadsWriteNibblesInAnyLayout) {
+  const Array x = any_values(i4, {5, 11});
+  Array columns_paired(Layout("ba").desc(i4, {5, 11}));
+  Array blocked(Layout("AB2a8b").desc(i4, {5, 11}));
+  KernelWriter w("layouts", target(), {.scope = Scope::thread});
+  const auto [rows, columns] = w.grid({5, 2}, {11, 4});
+  const Tile values = w.load(w.input("x", x.spec()), {rows, columns});
+  w.store(w.output("columns_paired", columns_paired.spec()), {rows, columns}, values);
+  w.store(w.output("blocked", blocked.spec()), {rows, columns}, values);
+  run(w.finish(), {x, columns_paired, blocked});
+  EXPECT_TRUE(equals(columns_paired, x));
+  EXPECT_TRUE(equals(blocked, x));
 }
 
 TEST_P(NarrowTypes, DotsOfNibblesAndOfEightBitFloats) {

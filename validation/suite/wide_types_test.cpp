@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ckw/ckw.h"
+#include "ckw/layout.h"
 #include "ckw/ops/fixed_point.h"
 #include "support/harness.h"
 
@@ -118,7 +119,12 @@ Unsigned saturated(double x, bool with_sign) {
 }
 
 TEST_P(WideTypes, Casts) {
-  const std::vector<Unsigned> values = edges();
+  std::vector<Unsigned> values = edges();
+  if (GetParam().kind == Rig::Kind::oclgrind) {
+    // Oclgrind 21.10 takes i64 to f32 through a double, and so rounds twice just past a tie.
+    const Unsigned past_tie = (Unsigned{1} << 100) + (Unsigned{1} << 76) + 1;
+    std::erase_if(values, [&](Unsigned value) { return value == past_tie || value == -past_tie; });
+  }
   const auto n = std::ssize(values);
   const Array x = wide_array(i128, values);
   const Array real = Array::from(f64, {n}, [&](std::int64_t i) {
@@ -206,6 +212,23 @@ TEST_P(WideTypes, ProductsAccumulatePast64Bits) {
     EXPECT_TRUE(wide_equals(product, exact));
     EXPECT_TRUE(wide_equals(diagonal, [&](std::int64_t i) { return exact(6 * i) + UINT64_MAX; }));
   }
+}
+
+TEST_P(WideTypes, MoveThroughTablesBordersAndBlocks) {
+  const Array x = wide_array(i128, edges());
+  const std::int64_t n = x.size();
+  Array y(Layout("Ab4a").desc(i128, {3, n}));
+  KernelWriter w("move", target());
+  const Tensor from = w.input("x", x.spec());
+  const auto [rows, columns] = w.grid({3, 3}, {n, 16});
+  const Tile next = w.load(from, {columns + 1}, {.border = Border::constant, .fill = -7});
+  const Tile steps = w.constant(i128, {3}, {-1, highest(u64), lowest(i64)});
+  w.store(w.output("y", y.spec()), {rows, columns}, transpose(column(next) + steps));
+  run(w.finish(), {x, y});
+  EXPECT_TRUE(wide_equals(y, [&](std::int64_t i) {
+    constexpr std::array<Signed, 3> added{-1, UINT64_MAX, INT64_MIN};
+    return ((i % n) + 1 < n ? wide_at(x, (i % n) + 1) : -Unsigned{7}) + added[i / n];
+  }));
 }
 
 TEST_P(WideTypes, OutputStageRoundsHalvesUp) {

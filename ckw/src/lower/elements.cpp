@@ -19,13 +19,6 @@ const TensorSpec& spec_of(const Lowering& l, const Elements& at) {
   return l.program.declarations[at.tensor].parameter.spec;
 }
 
-/// The lanes `first`, `first + 2`, and so on.
-Expr every_other(kir::Builder& b, Expr value, int first, int lanes) {
-  std::vector<Expr> picked;
-  for (int lane = first; lane < lanes; lane += 2) picked.push_back(b.extract(value, lane));
-  return b.pack(picked);
-}
-
 /// Two lanes of a 4-bit access that make up a byte.
 struct Pairs {
   Expr index;
@@ -97,23 +90,27 @@ Expr load_nibbles(Lowering& l, const Elements& at) {
 void store_nibbles(Lowering& l, const Elements& at, Expr value) {
   kir::Builder& b = l.b;
   const kir::Buffer buffer = l.arguments.data(at.tensor);
-  const Expr nibbles = b.cast(value, u8) & 0xF;
+  const Expr nibbles = b.cast(value, u32) & 0xF;
   const int lanes = at.index.lanes();
   if (const std::optional<Pairs> pairs = as_pairs(l, at)) {
-    const Expr low = every_other(b, nibbles, 0, lanes);
-    const Expr high = every_other(b, nibbles, 1, lanes);
-    b.store(buffer, pairs->index, low | (high << 4), pairs->mask);
+    // Lane by lane, since Oclgrind 21.10 takes a swizzle of 16 lanes for uninitialised.
+    std::vector<Expr> bytes;
+    for (int lane = 0; lane < lanes; lane += 2) {
+      const Expr low = b.extract(nibbles, lane);
+      bytes.push_back(b.cast(low | (b.extract(nibbles, lane + 1) << 4), u8));
+    }
+    b.store(buffer, pairs->index, b.pack(bytes), pairs->mask);
     return;
   }
   // Lanes may share a byte, so each reads what the one before has written.
-  const Expr shifts = b.cast(nibble_shift(l, at), u8);
+  const Expr shifts = nibble_shift(l, at);
   for (int lane = 0; lane < lanes; ++lane) {
     b.if_(at.mask ? b.extract(at.mask, lane) : b.constant(boolean, true), [&] {
       const Expr index = b.extract(at.index, lane);
       const Expr shift = b.extract(shifts, lane);
-      const Expr byte = b.load(buffer, index);
+      const Expr byte = b.cast(b.load(buffer, index), u32);
       const Expr kept = byte & (0xF0 >> shift);
-      b.store(buffer, index, kept | (b.extract(nibbles, lane) << shift));
+      b.store(buffer, index, b.cast(kept | (b.extract(nibbles, lane) << shift), u8));
     });
   }
 }
