@@ -32,7 +32,7 @@ void check_close(std::span<const float> actual, const Reference& expected, doubl
 
   check(0);
   check(std::ssize(actual) - 1);
-  std::minstd_rand random;
+  std::minstd_rand random(static_cast<unsigned>(actual.size()));
   for (int sample = 0; sample < 2000; ++sample) check(static_cast<std::int64_t>(random() % actual.size()));
 }
 
