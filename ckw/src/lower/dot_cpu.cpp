@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lower/arithmetic.h"
-#include "lower/dot.h"
+#include "lower/dot_pairs.h"
 #include "lower/epilogue.h"
 #include "lower/prefetch.h"
 
@@ -46,6 +46,7 @@ class CpuDot {
 
   void outer_products() {
     const Expr columns = padded_columns();
+    pairs_ = fold_into_pairs(dot_, columns);
     if (!plan_.panels_first) {
       for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) {
         for_each_panel(columns, [&](const Lines& vectors) { outer_block(rows, vectors); });
@@ -132,14 +133,16 @@ class CpuDot {
   }
 
   /// Adds the products at one position, or one vector of positions, along the depth.
-  void accumulate(const Sums& sums, const Lines& rows, const Lines& columns, Expr step) const {
+  void accumulate(const Sums& sums, const Lines& rows, const Lines& columns, Expr step,
+                  bool paired = false) const {
     std::vector<Expr> right;
     for (const Expr column : columns) right.push_back(dot_.factor(1, step, column));
     auto sum = sums.begin();
     for (const Expr row : rows) {
       const Expr left = dot_.factor(0, row, step);
       for (const Expr value : right) {
-        b_.assign(*sum, dot_.multiply_add(left, value, b_.read(*sum)));
+        const Expr old = b_.read(*sum);
+        b_.assign(*sum, paired ? multiply_add_pairs(left, value, old) : dot_.multiply_add(left, value, old));
         ++sum;
       }
     }
@@ -161,7 +164,9 @@ class CpuDot {
     for_each_pair(rows, columns, [&](std::size_t, Expr row, Expr column) {
       sums.push_back(b_.variable("sum", addend(row, column)));
     });
-    b_.for_("step", b_.index(0), dot_.depth, b_.index(1), 1,
+    b_.for_("step", b_.index(0), pairs_, b_.index(1), 1,
+            [&](Expr step) { accumulate(sums, rows, columns, step, true); });
+    b_.for_("step", pairs_ * 2, dot_.depth, b_.index(1), 1,
             [&](Expr step) { accumulate(sums, rows, columns, step); });
     for_each_pair(rows, columns,
                   [&](std::size_t index, Expr row, Expr column) { finish(row, column, sums[index]); });
@@ -195,6 +200,8 @@ class CpuDot {
   Lowering& l_;
   kir::Builder& b_;
   DotPlan plan_;
+  /// How many steps along the depth each take two positions.
+  Expr pairs_;
   int lanes_;
   Expr rows_;
   Expr columns_;

@@ -1,7 +1,10 @@
 #include "lower/elements.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
+#include <string>
 #include <vector>
 
 #include "core/carriers.h"
@@ -14,6 +17,8 @@ namespace ckw::lower {
 namespace {
 
 constexpr int nibbles_in_word = 8;
+/// Unpacking takes so many instructions that a CPU cannot run far enough ahead to hide its memory's latency.
+constexpr int prefetch_bytes = 2048;
 
 const TensorSpec& spec_of(const Lowering& l, const Elements& at) {
   return l.program.declarations[at.tensor].parameter.spec;
@@ -77,12 +82,64 @@ Expr unpack(kir::Builder& b, Expr bytes, DType type) {
   return nibble_at(source, b.pack(shifts), type);
 }
 
+/// Whether the lanes take the same nibble of neighbouring words, all of which lie inside an input.
+bool strides_by_words(Lowering& l, const Elements& at) {
+  const Parameter& tensor = l.program.declarations[at.tensor].parameter;
+  const int axis = tensor.spec.contiguous_axis();
+  const int lanes = at.index.lanes();
+  if (!l.plan.rolled || l.b.target().language != Language::opencl || at.mask || lanes < 4) return false;
+  const Expr first = l.b.extract(at.coordinates[axis], 0);
+  return tensor.kind == Parameter::Kind::input && block_elements(tensor.spec.blocks) == 2 &&
+         (first % nibbles_in_word).constant() &&
+         at.coordinates[axis] == l.b.ramp(first, l.b.index(nibbles_in_word), lanes) &&
+         at.index == l.b.ramp(l.b.extract(at.index, 0), l.b.index(4), lanes) &&
+         l.arguments.dim(at.tensor, axis).facts().multiple_of(nibbles_in_word);
+}
+
+/// A vector of u32 from the byte at `start`. It is loaded once for all the nibbles that one visit takes.
+Expr load_words(Lowering& l, int tensor, Expr start, int lanes) {
+  std::erase_if(l.words, [&](const LoadedWords& old) { return old.visit != l.visits; });
+  for (const LoadedWords& known : l.words) {
+    if (known.tensor == tensor && known.start == start && known.value.lanes() == lanes) return known.value;
+  }
+  if (l.words.empty()) l.b.prefetch(l.arguments.data(tensor), start + prefetch_bytes);
+  std::vector<Expr> parts;
+  std::vector<std::string> parameters;
+  std::vector<std::string> words;
+  for (int part = 0; part < lanes / 4; ++part) {
+    parts.push_back(l.b.load(l.arguments.data(tensor), lanes_from(start + 16 * part, 16)));
+    parameters.push_back(fmt::format("uchar16 part{}", part));
+    // Lane by lane, since Oclgrind 21.10 fails where two vectors are joined.
+    for (int lane = 0; lane < 4; ++lane) words.push_back(fmt::format("as_uint4(part{}).s{}", part, lane));
+  }
+  const std::string name = fmt::format("ckw_words{}", lanes);
+  const kir::Helper helper{
+      .name = name,
+      .text = fmt::format("static inline uint{0} {1}({2}) {{\n  return (uint{0})({3});\n}}\n", lanes, name,
+                          fmt::join(parameters, ", "), fmt::join(words, ",\n      "))};
+  const Expr value = l.b.suggest_name(l.b.call_pure(helper, {.dtype = u32, .lanes = lanes}, parts), "words");
+  l.words.push_back({.visit = l.visits, .tensor = tensor, .start = start, .value = value});
+  return value;
+}
+
+Expr load_nibble_of_each_word(Lowering& l, const Elements& at) {
+  kir::Builder& b = l.b;
+  const Expr first = b.extract(at.coordinates[spec_of(l, at).contiguous_axis()], 0);
+  const std::int64_t place = *(first % nibbles_in_word).constant();
+  const Expr words = load_words(l, at.tensor, b.extract(at.index, 0) - place / 2, at.index.lanes());
+  const Expr shift = b.constant(u32, 4 * place);
+  if (spec_of(l, at).dtype == u4) return nibble_at(words, shift, u4);
+  // All eight nibbles share the flip of their signs, and an author who adds 8 again is left with a mask.
+  return b.cast(b.cast(nibble_at(words ^ 0x88888888, shift, u4), i32) - 8, i8);
+}
+
 Expr load_nibbles(Lowering& l, const Elements& at) {
   const kir::Buffer buffer = l.arguments.data(at.tensor);
   const DType type = spec_of(l, at).dtype;
   if (const std::optional<Pairs> pairs = as_pairs(l, at)) {
     return unpack(l.b, l.b.load(buffer, pairs->index, pairs->mask), type);
   }
+  if (strides_by_words(l, at)) return load_nibble_of_each_word(l, at);
   const Expr bytes = l.b.cast(l.b.load(buffer, at.index, at.mask), u32);
   return nibble_at(bytes, nibble_shift(l, at), type);
 }

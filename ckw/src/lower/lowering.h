@@ -58,6 +58,14 @@ struct Slot {
   int access = -1;
 };
 
+/// Words of a 4-bit tensor that a visit has loaded.
+struct LoadedWords {
+  int visit = 0;
+  int tensor = 0;
+  Expr start;
+  Expr value;
+};
+
 struct Lowering {
   Lowering(const tir::Program& source, const Plan& decisions, Kernel& result);
 
@@ -74,6 +82,7 @@ struct Lowering {
   /// The time of the op being lowered.
   int now = 0;
   int visits = 0;
+  std::vector<LoadedWords> words;
   int loop_depth = 0;
   /// How many conditions and returns may skip the code being built.
   int open_conditions = 0;

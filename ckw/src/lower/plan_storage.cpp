@@ -207,6 +207,13 @@ class StoragePlanner {
     }
   }
 
+  /// Whether a dot needs each element of a factor more than once. A CPU's micro-kernel does not, if one block
+  /// of registers spans the other factor.
+  [[nodiscard]] bool read_often(Id dot, int side) const {
+    const DotPlan& block = plan_[dot].dot;
+    return !plan_.rolled || program_[dot].type.shape[1 - side] > (side == 0 ? block.columns : block.rows);
+  }
+
   void pass_on(Id user, int slot, const Demand& from) {
     const tir::Op& op = program_[user];
     const Id operand = op.operands[slot];
@@ -218,7 +225,7 @@ class StoragePlanner {
     const bool factor = op.kind == Kind::dot && slot < 2;
     const bool broadcast = program_[operand].type.elements() < nest_type(program_, user).elements();
     const bool partial = op.kind == Kind::assign && op.operands.size() > 2;
-    demand.repeated = demand.repeated || from.repeated || factor || broadcast;
+    demand.repeated = demand.repeated || from.repeated || (factor ? read_often(user, slot) : broadcast);
     demand.moved = demand.moved || from.moved || factor || broadcast || partial || op.kind == Kind::axes ||
                    op.kind == Kind::slice;
     // A slice can reach past a tile's bounds, and a GPU thread's dot runs unmasked: neither may load.
