@@ -9,6 +9,10 @@ namespace ckw::bench {
 [[nodiscard]] Group matmul_group();
 /// matmul + bias + GELU beside the bare matmul.
 [[nodiscard]] Group epilogue_group();
+/// Matrix-vector products with narrow weights that exceed the cache, beside fp32.
+[[nodiscard]] Group matrix_vector_group();
+/// Packed, quantised, gated and batched products beside the plain fp32 one.
+[[nodiscard]] Group linear_group();
 /// Flash attention beside CLBlast's two products with a softmax between them.
 [[nodiscard]] Group attention_group();
 /// Memory-bound kernels beside a copy that moves as many bytes.

@@ -78,9 +78,9 @@ bool run_benchmarks(const std::string& pattern) {
   benchmark::AddCustomContext("driver", device.info().driver);
   fmt::print("{}, {} cores; {}\n", device.info().name, device.target().compute_units, device.info().driver);
 
-  std::vector<Group> groups{matmul_group(),     epilogue_group(), attention_group(), bandwidth_group(),
-                            rows_group(),       reorder_group(),  ragged_group(),    images_group(),
-                            generation_group(), launch_group()};
+  std::vector<Group> groups{matmul_group(),    epilogue_group(),  matrix_vector_group(), linear_group(),
+                            attention_group(), bandwidth_group(), rows_group(),          reorder_group(),
+                            ragged_group(),    images_group(),    generation_group(),    launch_group()};
   std::ranges::move(convolution_groups(), std::back_inserter(groups));
   Session session(device);
   for (const Group& group : groups) {
