@@ -215,6 +215,31 @@ TEST_P(WeightOnly, DequantizedIsAFactor) {
   check({.scale_rank = 0, .zero_rank = 2, .group_size = 16, .as_factor = true});
 }
 
+/// Layers of a language model, which are written for every target but not run.
+TEST(MatrixDefaults, FitEveryTarget) {
+  const auto layer = [](KernelWriter& w, int kind, const Extent& batch, const Extent& rows) {
+    const Tensor x = w.input("x", {kind == 0 ? u8 : f16, {batch, rows, 4096}});
+    const Tensor weights = w.input("weights", {std::array{i8, i4, f16}[kind], {2048, 4096}});
+    const ops::Sink y = ops::into(w, w.output("y", {f32, {batch, rows, 2048}}));
+    const ops::MatmulOptions options{.transpose_b = true};
+    if (kind == 0) ops::integer_matmul(w, x, weights, y, {.a_zero_point = 128, .matmul = options});
+    if (kind == 1) {
+      const Tensor scales = w.input("scales", {f16, {2048, 128}});
+      ops::weight_only_matmul(w, x, {.values = weights, .scales = scales, .group_size = 32}, y, options);
+    }
+    if (kind == 2) ops::gated_matmul(w, x, weights, w.input("up", weights.spec()), y, {.matmul = options});
+  };
+  const std::vector<std::pair<Extent, Extent>> shapes{{1, 1}, {4, 1}, {"batch", 7}, {"batch", "rows"}};
+  for (const std::string& name : Target::names()) {
+    for (const std::pair<Extent, Extent>& shape : shapes) {
+      for (int kind = 0; kind < 3; ++kind) {
+        const auto write = [&](KernelWriter& w) { layer(w, kind, shape.first, shape.second); };
+        EXPECT_EQ(ops::why_unsupported(Target::named(name), write), std::nullopt) << name << ' ' << kind;
+      }
+    }
+  }
+}
+
 auto weight_only(const TensorSpec& x, const TensorSpec& values, const TensorSpec& scales, int group_size) {
   return [=] {
     KernelWriter w("weight_only", Target::named("opencl-cpu"));
