@@ -83,7 +83,7 @@ Tile to_float(const Words& x, bool with_sign, DType to, CastOptions options) {
 
 Tile to_integer(const Words& x, bool with_sign, DType to, CastOptions options) {
   if (!options.saturate) return cast(x.low, to);
-  const Tile if_positive = cast(select(x.high == 0, x.low, highest(u64)), to, options);
+  Tile if_positive = cast(select(x.high == 0, x.low, highest(u64)), to, options);
   if (!with_sign) return if_positive;
   const Tile fits_i64 = x.high == sign_word(x.low);
   return select(is_negative(x), cast(select(fits_i64, cast(x.low, i64), lowest(i64)), to, options),
