@@ -12,3 +12,6 @@ target_include_directories(ckw_bench SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_compile_definitions(ckw_bench PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_link_libraries(ckw_bench PRIVATE ckw::runtime fmt::fmt benchmark::benchmark clblast ${OpenBLAS_LIBRARIES}
                                         OpenCL::OpenCL Threads::Threads ckw_onednn opencv::imgproc)
+
+add_executable(ckw_gemm_to_cubin peers/gemm_to_cubin.cpp)
+target_link_libraries(ckw_gemm_to_cubin PRIVATE ckw::runtime fmt::fmt)

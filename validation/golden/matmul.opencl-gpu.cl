@@ -6,8 +6,8 @@
 //   c: f32[1024, 1024], dense
 __kernel __attribute__((reqd_work_group_size(256, 1, 1)))
 void matmul(__global const float* restrict a, __global const float* restrict b, __global float* restrict c) {
-  __local float a_tile[1088] __attribute__((aligned(16)));
-  __local float b_tile[1024] __attribute__((aligned(16)));
+  __local float a_tiles[2176] __attribute__((aligned(16)));
+  __local float b_tiles[2048] __attribute__((aligned(16)));
   float acc[16];
   #pragma unroll
   for (int row = 0; row < 4; ++row) {
@@ -16,39 +16,69 @@ void matmul(__global const float* restrict a, __global const float* restrict b, 
       acc[row * 4 + col] = 0.0f;
     }
   }
+  float next_a_tile[4];
+  float next_b_tile[4];
   const int group = get_group_id(0);
   const int i = (group >> 7) * 512 + (group & 7) * 64;
   const int offset = i * 1024;
   const int thread = get_local_id(0);
+  const int inner = (thread >> 1) & 63;
+  const int outer = thread >> 7;
+  const int inner_2 = thread & 1;
+  const int a_offset = offset + inner * 1024 + outer * 8 + inner_2 * 4;
+  const float4 a_value = *(__global const float4*)(a + a_offset);
+  next_a_tile[0] = a_value.s0;
+  next_a_tile[1] = a_value.s1;
+  next_a_tile[2] = a_value.s2;
+  next_a_tile[3] = a_value.s3;
   const int j = ((group & 127) >> 3) * 64;
-  const int outer = thread >> 4;
+  const int outer_2 = thread >> 4;
   const int offset_2 = (thread & 15) * 4;
+  const int b_offset = j + outer_2 * 1024 + offset_2;
+  const float4 b_value = *(__global const float4*)(b + b_offset);
+  next_b_tile[0] = b_value.s0;
+  next_b_tile[1] = b_value.s1;
+  next_b_tile[2] = b_value.s2;
+  next_b_tile[3] = b_value.s3;
+  int turn = 0;
   for (int k = 0; k < 1024; k += 16) {
-    const int outer_2 = thread >> 2;
-    const int inner = thread & 3;
-    const float4 a_value = *(__global const float4*)(a + offset + outer_2 * 1024 + inner * 4 + k);
-    const int a_tile_offset = inner * 272 + outer_2;
-    a_tile[a_tile_offset] = a_value.s0;
-    a_tile[a_tile_offset + 68] = a_value.s1;
-    a_tile[a_tile_offset + 136] = a_value.s2;
-    a_tile[a_tile_offset + 204] = a_value.s3;
+    const int slot = turn;
+    __local float* a_tile = a_tiles + slot * 1088;
+    const int a_tile_offset = outer * 544 + inner_2 * 272 + inner;
+    a_tile[a_tile_offset] = next_a_tile[0];
+    a_tile[a_tile_offset + 68] = next_a_tile[1];
+    a_tile[a_tile_offset + 136] = next_a_tile[2];
+    a_tile[a_tile_offset + 204] = next_a_tile[3];
+    __local float* b_tile = b_tiles + slot * 1024;
     *(__local float4*)(b_tile + thread * 4) =
-        *(__global const float4*)(b + j + outer * 1024 + offset_2 + k * 1024);
+        (float4)(next_b_tile[0], next_b_tile[1], next_b_tile[2], next_b_tile[3]);
     barrier(CLK_LOCAL_MEM_FENCE);
+    if (k + 16 < 1024) {
+      const float4 a_value_2 = *(__global const float4*)(a + a_offset + k + 16);
+      next_a_tile[0] = a_value_2.s0;
+      next_a_tile[1] = a_value_2.s1;
+      next_a_tile[2] = a_value_2.s2;
+      next_a_tile[3] = a_value_2.s3;
+      const float4 b_value_2 = *(__global const float4*)(b + b_offset + k * 1024 + 16384);
+      next_b_tile[0] = b_value_2.s0;
+      next_b_tile[1] = b_value_2.s1;
+      next_b_tile[2] = b_value_2.s2;
+      next_b_tile[3] = b_value_2.s3;
+    }
     #pragma unroll 8
     for (int step = 0; step < 16; ++step) {
       float a_column[4];
-      const float4 a_tile_value = *(__local float4*)(a_tile + outer * 4 + step * 68);
-      a_column[0] = a_tile_value.s0;
-      a_column[1] = a_tile_value.s1;
-      a_column[2] = a_tile_value.s2;
-      a_column[3] = a_tile_value.s3;
+      const float4 a_tiles_value = *(__local float4*)(a_tile + outer_2 * 4 + step * 68);
+      a_column[0] = a_tiles_value.s0;
+      a_column[1] = a_tiles_value.s1;
+      a_column[2] = a_tiles_value.s2;
+      a_column[3] = a_tiles_value.s3;
       float b_row[4];
-      const float4 b_tile_value = *(__local float4*)(b_tile + offset_2 + step * 64);
-      b_row[0] = b_tile_value.s0;
-      b_row[1] = b_tile_value.s1;
-      b_row[2] = b_tile_value.s2;
-      b_row[3] = b_tile_value.s3;
+      const float4 b_tiles_value = *(__local float4*)(b_tile + offset_2 + step * 64);
+      b_row[0] = b_tiles_value.s0;
+      b_row[1] = b_tiles_value.s1;
+      b_row[2] = b_tiles_value.s2;
+      b_row[3] = b_tiles_value.s3;
       #pragma unroll
       for (int row = 0; row < 4; ++row) {
         #pragma unroll
@@ -58,11 +88,11 @@ void matmul(__global const float* restrict a, __global const float* restrict b, 
         }
       }
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
+    turn = slot < 1 ? slot + 1 : 0;
   }
   #pragma unroll
   for (int row = 0; row < 4; ++row) {
-    const int c_offset = offset + j + outer * 4096 + offset_2 + row * 1024;
+    const int c_offset = offset + j + outer_2 * 4096 + offset_2 + row * 1024;
     *(__global float4*)(c + c_offset) =
         (float4)(acc[row * 4], acc[row * 4 + 1], acc[row * 4 + 2], acc[row * 4 + 3]);
   }

@@ -76,6 +76,8 @@ Tile rsqrt(const Operand& x);
 Tile cbrt(const Operand& x);
 Tile exp(const Operand& x);
 Tile exp2(const Operand& x);
+/// As `exp2`, but may give 0 in place of a subnormal, which makes it one instruction in CUDA and not four.
+Tile exp2_flushed(const Operand& x);
 Tile expm1(const Operand& x);
 Tile log(const Operand& x);
 Tile log2(const Operand& x);

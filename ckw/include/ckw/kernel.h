@@ -30,12 +30,14 @@ struct Parameter {
 /// A tiled TMA descriptor, which the host encodes at launch. Axes are innermost first, as the driver has
 /// them. Its base is the tensor's first element, and elements outside `dims` read as zero.
 struct TensorMap {
-  std::vector<HostExpr> dims;
+  std::vector<HostExpr> dims{};
   /// In bytes, for each axis but the first.
-  std::vector<HostExpr> strides;
-  std::vector<int> box;
+  std::vector<HostExpr> strides{};
+  std::vector<int> box{};
   /// 0, 32, 64 or 128.
   int swizzle_bytes = 0;
+
+  friend bool operator==(const TensorMap&, const TensorMap&) = default;
 };
 
 /// An argument of the entry point.

@@ -104,6 +104,10 @@ Builder::~Builder() = default;
 
 const Target& Builder::target() const { return graph_->module.target; }
 
+void Builder::add_threads(int count) { graph_->module.extra_threads = count; }
+
+void Builder::prefer_registers() { graph_->module.prefers_registers = true; }
+
 Expr Builder::scalar_parameter(int tag, std::string_view name, DType dtype, const Facts& facts) {
   // OpenCL has no boolean parameters.
   if (dtype == boolean) return ne(scalar_parameter(tag, name, u8), 0);

@@ -147,6 +147,12 @@ class Builder {
   // Parameters. `tag` identifies one in the finished module, which keeps only those that are used.
   Expr scalar_parameter(int tag, std::string_view name, DType dtype, const Facts& facts = {});
   Buffer buffer_parameter(int tag, std::string_view name, DType dtype, const BufferOptions& options);
+  /// A TMA descriptor, which only helpers can take, as a `const ckw_tensor_map&`.
+  Expr tensor_map_parameter(int tag, std::string_view name);
+  /// Launches this many threads more, which must not use `thread_id`.
+  void add_threads(int count);
+  /// Keeps CUDA's compiler from spilling registers to fit more groups on a multiprocessor.
+  void prefer_registers();
 
   // Values.
   Expr constant(DType dtype, Number value);
@@ -187,6 +193,8 @@ class Builder {
   Buffer table(std::string_view name, DType dtype, std::span<const Number> values);
   /// A named pointer to element `offset` of `base`; `base` itself for an offset of 0.
   Buffer pointer(std::string_view name, Buffer base, Expr offset);
+  /// The same, but to 32-bit words. The element must be aligned to one.
+  Buffer word_pointer(std::string_view name, Buffer base, Expr offset);
 
   // Memory. A unit-stride ramp is accessed as whole vectors, as wide as the target and the known alignment
   // allow, and so are such runs in a `pack`; other vector indices go lane by lane. Lanes whose `mask` is

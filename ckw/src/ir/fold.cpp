@@ -163,6 +163,18 @@ bool commutes(Opcode opcode) {
          (opcode >= Opcode::bit_and && opcode <= Opcode::bit_xor);
 }
 
+/// `x`, for `(u32)(u16)x | x >> 16 << 16`: two halves that were converted together, and are packed again.
+int rejoined_halves(const Graph& g, int low, int high) {
+  const auto shifts = [&](int id, Opcode opcode) {
+    return g[id].is(opcode) && g.integer(g.operand(id, 1)) == 16;
+  };
+  const auto casts = [&](int id, DType dtype) { return g[id].kind == Kind::cast && g[id].dtype == dtype; };
+  if (!shifts(high, Opcode::shl) || !shifts(g.operand(high, 0), Opcode::shr)) return unchanged;
+  if (!casts(low, u32) || !casts(g.operand(low, 0), u16)) return unchanged;
+  const int whole = g.operand(g.operand(high, 0), 0);
+  return g.operand(g.operand(low, 0), 0) == whole ? whole : unchanged;
+}
+
 /// A unary operation has its operand twice.
 int integer_op(Graph& g, Opcode opcode, int a, int b) {
   if (is_comparison(opcode)) return compare(g, opcode, a, b);
@@ -186,8 +198,8 @@ int integer_op(Graph& g, Opcode opcode, int a, int b) {
     case Opcode::abs: return is_signed(type.dtype) ? op(g, Opcode::max, {a, op(g, Opcode::neg, {a})}) : a;
     case Opcode::neg: return g[a].is(Opcode::neg) ? g.operand(a, 0) : unchanged;
     case Opcode::bit_not: return complement(g, a);
-    case Opcode::bit_and:
-    case Opcode::bit_or: return a == b ? a : unchanged;
+    case Opcode::bit_and: return a == b ? a : unchanged;
+    case Opcode::bit_or: return a == b ? a : rejoined_halves(g, a, b);
     case Opcode::sub:
     case Opcode::bit_xor: return a == b ? literal(g, type, 0) : unchanged;
     case Opcode::mul_hi:

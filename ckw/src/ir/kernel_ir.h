@@ -139,6 +139,7 @@ struct Storage {
   std::int64_t start = 0;
   bool writable = true;
   bool restricted = false;
+  bool is_tensor_map = false;
   bool image = false;
   bool zeroed = false;
   bool alignment_used = false;
@@ -176,6 +177,8 @@ struct Module {
 
   Target target;
   int threads = 1;
+  int extra_threads = 0;
+  bool prefers_registers = false;
   std::vector<Node> nodes;
   std::vector<int> operand_pool;
   /// Block 0 is the kernel's body.

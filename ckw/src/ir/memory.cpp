@@ -208,6 +208,12 @@ Buffer Builder::buffer_parameter(int tag, std::string_view name, DType dtype, co
                        .image = options.image})};
 }
 
+Expr Builder::tensor_map_parameter(int tag, std::string_view name) {
+  const int storage =
+      add_storage(*graph_, name, u8, {.space = Space::global, .tag = tag, .is_tensor_map = true});
+  return {this, graph_->add({.kind = Kind::address, .ref = storage}, {})};
+}
+
 Variable Builder::variable(std::string_view name, Expr initial) {
   if (initial.lanes() > 1 && graph_->is_cuda()) {
     const Variable array = unset_variable(*graph_, name, initial.type());
@@ -295,6 +301,18 @@ Buffer Builder::pointer(std::string_view name, Buffer base, Expr offset) {
   storage.offset = result_facts(Opcode::add, idx, storage.offset, offset.facts());
   const int id = add_storage(*graph_, name, storage.value_type, storage);
   graph_->module.storage[id].dtype = declared;
+  declare(*graph_, id, {offset.id});
+  return {id};
+}
+
+Buffer Builder::word_pointer(std::string_view name, Buffer base, Expr offset) {
+  Storage storage = graph_->module.storage[base.id];
+  const std::int64_t alignment = alignment_at(*graph_, storage, offset.id);
+  ensure(alignment >= size_of(u32), "a pointer to words is not aligned");
+  storage.base = base.id;
+  storage.offset = {.modulus = alignment / size_of(u32)};
+  const int id = add_storage(*graph_, name, u32, storage);
+  graph_->module.storage[storage.root].alignment_used = true;
   declare(*graph_, id, {offset.id});
   return {id};
 }

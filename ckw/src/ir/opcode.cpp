@@ -80,6 +80,7 @@ constexpr std::array op_table{
     OpInfo{"erfc", 1, floats, false, 40, "erfc"},
     OpInfo{"lgamma", 1, floats, false, 80, "lgamma"},
     OpInfo{"tgamma", 1, floats, false, 80, "tgamma"},
+    OpInfo{"exp2_flushed", 1, floats, false, 15, ""},
     OpInfo{"select", 3, all, false, 1, ""},
 };
 static_assert(op_table.size() == static_cast<std::size_t>(Opcode::select) + 1);

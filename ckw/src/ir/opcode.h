@@ -22,6 +22,8 @@ enum class Opcode : std::uint8_t {
   fma, fmin, fmax, copysign, floor, ceil, trunc, rint, round, sqrt, rsqrt, cbrt, hypot, pow,
   exp, exp2, expm1, log, log2, log10, log1p, sin, cos, tan, asin, acos, atan, atan2,
   sinh, cosh, tanh, asinh, acosh, atanh, erf, erfc, lgamma, tgamma,
+  // Only in Tile IR.
+  exp2_flushed,
   // A boolean, then two values of any one type.
   select,
 };

@@ -135,6 +135,15 @@ bool writes_image(const tir::Program& program, Id id) {
          is_image(program.tensor_of(program[id]).parameter.spec, program.target);
 }
 
+bool moves_plain_elements(const tir::Program& program, const tir::Op& access) {
+  return program.tensor_of(access).parameter.spec.dtype == access.type.dtype && access.type.dtype <= f64;
+}
+
+bool is_zero(const tir::Program& program, Id id) {
+  const tir::Op& op = program[id];
+  return op.kind == Kind::constant && op.get<Number>().to_bits(op.type.dtype) == 0;
+}
+
 bool same_positions(const tir::Program& program, const tir::Op& a, const tir::Op& b) {
   return std::ranges::equal(tir::AccessOperands(program, a).coordinates,
                             tir::AccessOperands(program, b).coordinates,

@@ -31,6 +31,12 @@ struct Source {
 /// Whether an op is a store to an OpenCL image.
 [[nodiscard]] bool writes_image(const tir::Program& program, Id id);
 
+/// Whether an access moves the tensor's own bytes, with nothing to pack or unpack.
+[[nodiscard]] bool moves_plain_elements(const tir::Program& program, const tir::Op& access);
+
+/// Whether it is a constant with no bit set.
+[[nodiscard]] bool is_zero(const tir::Program& program, Id id);
+
 [[nodiscard]] bool same_positions(const tir::Program& program, const tir::Op& a, const tir::Op& b);
 
 /// Whether an access reaches other elements in each iteration of its loops and, with `across_groups`, in each

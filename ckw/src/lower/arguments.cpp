@@ -231,6 +231,15 @@ kir::Expr Arguments::dim_product(const tir::Component& component) {
   return parameter(component, dynamic(multiple), 1);
 }
 
+kir::Expr Arguments::tensor_map(int tensor, const TensorMap& map) {
+  const tir::Declaration& declaration = program_.declarations[tensor];
+  for (const auto& [tag, name] : maps_) {
+    if (arguments_[tag].parameter == declaration.position && arguments_[tag].map == map) return name;
+  }
+  const int tag = add({.kind = Argument::Kind::tensor_map, .parameter = declaration.position, .map = map});
+  return maps_.emplace_back(tag, b_.tensor_map_parameter(tag, declaration.parameter.name + "_map")).second;
+}
+
 kir::Expr Arguments::component(const tir::Component& component) {
   if (component.of == Of::dim_product) return dim_product(component);
   const kir::Expr elements =

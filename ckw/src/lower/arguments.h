@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ir/builder.h"
@@ -25,6 +26,8 @@ class Arguments {
   /// In units of the tensor's `pointee_type`.
   kir::Expr stride(int tensor, int axis);
   kir::Expr component(const tir::Component& component);
+  /// Names a map over the tensor, for a helper's argument.
+  kir::Expr tensor_map(int tensor, const TensorMap& map);
 
   /// Reads a sample's row of its batch's table. Its components and data can be used from here on.
   void open_sample(int tensor, kir::Expr number);
@@ -73,6 +76,8 @@ class Arguments {
   std::vector<kir::Buffer> data_;
   std::vector<kir::Expr> scalars_;
   std::vector<Samples> samples_;
+  /// Each with its tag.
+  std::vector<std::pair<int, kir::Expr>> maps_;
 };
 
 }  // namespace ckw::lower

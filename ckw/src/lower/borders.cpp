@@ -31,20 +31,6 @@ Expr clamp_bound(Lowering& l, Id coordinate, bool upper, int depth = 3) {
   return a ? a : b;
 }
 
-/// Whether a coordinate is below the tensor's dim because its own limit is, by proof or by a check at launch.
-bool limited_to_dim(Lowering& l, const tir::Op& op, int axis, Expr dim) {
-  const Id limit = upper_limit(l.program, op.operands[axis]);
-  if (limit == none) return false;
-  if ((scalar(l, limit) <= dim).is(1)) return true;
-  if (l.program.tensor_of(op).indirect) return false;
-  const tir::Access& access = op.get<tir::Access>();
-  if (l.arguments.knowledge().at_most(limit, {.tensor = access.tensor, .first = axis, .last = axis}))
-    return true;
-  // The author's own condition may be what keeps the access inside.
-  if (access.border[axis] != Border::checked || l.open_conditions > 0) return false;
-  return assume_within_dim(l.program, op, axis, limit, l.kernel);
-}
-
 Expr wrapped(Expr i, Expr size) {
   const Expr rest = i % size;
   return select(rest < 0, rest + size, rest);
@@ -80,6 +66,19 @@ Expr folded(Border border, Expr i, Expr size) {
 }
 
 }  // namespace
+
+bool limited_to_dim(Lowering& l, const tir::Op& op, int axis, Expr dim) {
+  const Id limit = upper_limit(l.program, op.operands[axis]);
+  if (limit == none) return false;
+  if ((scalar(l, limit) <= dim).is(1)) return true;
+  if (l.program.tensor_of(op).indirect) return false;
+  const tir::Access& access = op.get<tir::Access>();
+  if (l.arguments.knowledge().at_most(limit, {.tensor = access.tensor, .first = axis, .last = axis}))
+    return true;
+  // The author's own condition may be what keeps the access inside.
+  if (access.border[axis] != Border::checked || l.open_conditions > 0) return false;
+  return assume_within_dim(l.program, op, axis, limit, l.kernel);
+}
 
 Expr inside(Lowering& l, const tir::Op& access, int axis, Expr coordinate) {
   const Expr dim = l.arguments.dim(access.get<tir::Access>().tensor, axis);

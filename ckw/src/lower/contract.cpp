@@ -22,11 +22,6 @@ HostExpr at_most(HostExpr a, const HostExpr& b) {
   return HostExpr::binary(HostOp::less_equal, std::move(a), b);
 }
 
-void assume(Kernel& kernel, std::string text, HostExpr holds) {
-  if (std::ranges::find(kernel.assumptions, holds, &Assumption::holds) != kernel.assumptions.end()) return;
-  kernel.assumptions.push_back({.text = std::move(text), .holds = std::move(holds)});
-}
-
 /// Turns the specs into assumptions.
 class SpecChecks {
  public:
@@ -144,6 +139,11 @@ std::string describe_limit(const tir::Program& program, Id limit) {
 }
 
 }  // namespace
+
+void assume(Kernel& kernel, std::string text, HostExpr holds) {
+  if (std::ranges::find(kernel.assumptions, holds, &Assumption::holds) != kernel.assumptions.end()) return;
+  kernel.assumptions.push_back({.text = std::move(text), .holds = std::move(holds)});
+}
 
 void declare_contract(const tir::Program& program, const Plan& plan, Kernel& kernel) {
   // These go first, so that an error is in the author's own words.

@@ -8,6 +8,9 @@ namespace ckw::lower {
 /// Fills in the parameters, with the inputs that each output may lie on, and what their specs promise.
 void declare_contract(const tir::Program& program, const Plan& plan, Kernel& kernel);
 
+/// Has the launch check a condition, unless it does already.
+void assume(Kernel& kernel, std::string text, HostExpr holds);
+
 /// Has the launch check that `limit` is within the dim that an access runs along, if the host can compute it.
 bool assume_within_dim(const tir::Program& program, const tir::Op& access, int axis, Id limit,
                        Kernel& kernel);

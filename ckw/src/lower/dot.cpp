@@ -3,7 +3,9 @@
 
 #include <numeric>
 
+#include "lower/access_patterns.h"
 #include "lower/arithmetic.h"
+#include "lower/gpu/gpu.h"
 
 namespace ckw::lower {
 namespace {
@@ -62,28 +64,32 @@ void lower_dot(Lowering& l, Id id) {
   const OpPlan& planned = l.plan[id];
   const Id addend = op.operands[2];
   const Id variable = planned.partner;
+  const DotMethod method = planned.dot.method;
+  const bool starts_itself = l.plan.rolled ? l.program[addend].type.single()
+                                           : method == DotMethod::wgmma && is_zero(l.program, addend);
   Dot dot{.l = l,
           .id = id,
           .type = op.type,
           .result = variable != none ? l.slots[variable].piece
                                      : declare_piece(l, name_of(l, id), op.type, planned.layout),
-          .uniform_addend = l.plan.rolled && l.program[addend].type.single() ? scalar(l, addend) : Expr(),
+          .uniform_addend = starts_itself ? scalar(l, addend) : Expr(),
           .depth = op.operands[3] == none ? l.b.index(l.program[op.operands[0]].type.shape[1])
                                           : scalar(l, op.operands[3])};
   l.slots[id].piece = dot.result;
 
-  const bool in_place = l.program[addend].kind == Kind::read && l.program[addend].operands[0] == variable &&
-                        l.plan[addend].home == Home::lazy;
-  if (!in_place && !dot.uniform_addend) {
+  if (!adds_in_place(l.program, l.plan, id) && !dot.uniform_addend) {
     for_each(l, nest_of(l, id), [&](const Position& position) {
       write_piece(l, dot.result, position.registers, evaluate_operand(l, id, 2, position));
     });
   }
-  l.kernel.report.dots.emplace_back(planned.dot.method == DotMethod::fma ? "fma" : "cpu");
-  if (planned.dot.method == DotMethod::fma) {
-    lower_fma_dot(dot);
-  } else {
-    lower_cpu_dot(dot);
+  if (planned.dot.instruction != nullptr) l.b.prefer_registers();
+  constexpr std::array names{"cpu", "cpu", "fma", "mma", "wgmma"};
+  l.kernel.report.dots.emplace_back(names[static_cast<std::size_t>(method)]);
+  switch (method) {
+    case DotMethod::fma: lower_fma_dot(dot); break;
+    case DotMethod::mma: lower_mma_dot(dot); break;
+    case DotMethod::wgmma: lower_wgmma_dot(dot); break;
+    default: lower_cpu_dot(dot);
   }
 }
 

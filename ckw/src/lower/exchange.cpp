@@ -1,19 +1,29 @@
 // Moves values between threads: stages, shuffles, and the results of atomics.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 
 #include "lower/arithmetic.h"
-#include "lower/nest.h"
+#include "lower/gpu/gpu.h"
+#include "lower/gpu/ptx.h"
 
 namespace ckw::lower {
 namespace {
 
 using Mode = MemoryUse::Mode;
 
+bool feeds(const Lowering& l, Id stage, DotMethod method) {
+  const Id dot = l.program[stage].get<tir::Staging>().dot;
+  return dot != none && l.plan[dot].dot.method == method;
+}
+
 /// A CPU's stage is its one thread's own, so it can be on the stack when local memory is full.
 kir::Buffer stage_array(Lowering& l, Id id) {
   const tir::Type& type = l.program[id].type;
   const std::int64_t size = l.plan[id].arrangement.size(type);
+  if (feeds(l, id, DotMethod::wgmma))
+    return l.b.shared_array(name_of(l, id), type.dtype, size, pattern_bytes);
   if (l.plan.rolled && !fits_local_memory(l, size * size_of(type.dtype)))
     return l.b.local_array(name_of(l, id), type.dtype, size);
   return l.shared.acquire(name_of(l, id), type.dtype, size, l.now, l.plan[id].last_use);
@@ -28,22 +38,8 @@ bool converts_layout(const Lowering& l, Id id) {
                                 }));
 }
 
-}  // namespace
-
-kir::Buffer scratch(Lowering& l, DType dtype, std::int64_t size) {
-  return l.shared.acquire("exchange", dtype, size, l.now, l.now);
-}
-
-bool shuffles_natively(const Lowering& l, int width) {
-  const int subgroup = l.program.target.subgroup_size;
-  return width <= subgroup && std::has_single_bit(static_cast<unsigned>(width)) &&
-         l.plan.threads % subgroup == 0;
-}
-
-void lower_stage(Lowering& l, Id id) {
+void copy_through_registers(Lowering& l, Id id, kir::Buffer array) {
   const tir::Op& op = l.program[id];
-  const kir::Buffer array = l.slots[id].buffer = stage_array(l, id);
-  announce(l, id);
   if (converts_layout(l, id)) {
     ++l.kernel.report.conversions;
     l.kernel.report.conversions_in_loops += static_cast<int>(l.loop_depth > 0);
@@ -62,6 +58,46 @@ void lower_stage(Lowering& l, Id id) {
         return convert(l.b, evaluate_operand(l, id, 0, position), op.type.dtype);
       },
       write);
+}
+
+}  // namespace
+
+kir::Buffer scratch(Lowering& l, DType dtype, std::int64_t size) {
+  return l.shared.acquire("exchange", dtype, size, l.now, l.now);
+}
+
+bool shuffles_natively(const Lowering& l, int width) {
+  const int subgroup = l.program.target.subgroup_size;
+  return width <= subgroup && std::has_single_bit(static_cast<unsigned>(width)) &&
+         l.plan.threads % subgroup == 0;
+}
+
+void lower_stage(Lowering& l, Id id) {
+  if (l.slots[id].fetched) return;
+  switch (l.plan[id].feed) {
+    case Feed::tma: await_stage(l, id); return;
+    case Feed::fragments: lower_fragments(l, id); return;
+    case Feed::threads: break;
+  }
+  const kir::Buffer array = l.slots[id].buffer = stage_array(l, id);
+  announce(l, id);
+  if (can_copy_async(l, id)) {
+    copy_async(l, id, array);
+    ptx::commit_copies(l.b);
+    ptx::wait_copies(l.b, 0);
+  } else {
+    if (l.loop_depth > 0) report_staging_by_threads(l, id);
+    copy_through_registers(l, id, array);
+  }
+  if (feeds(l, id, DotMethod::wgmma)) ptx::fence_async(l.b);
+}
+
+void report_staging_by_threads(Lowering& l, Id stage) {
+  if (!feeds(l, stage, DotMethod::mma) || l.program.target.sm < 80) return;
+  l.kernel.report.slow_paths.push_back(
+      fmt::format("'{}' reaches shared memory through registers: cp.async needs a plain load, aligned to 4 "
+                  "bytes or more.",
+                  name_of(l, stage)));
 }
 
 void lower_shuffle(Lowering& l, Id id) {

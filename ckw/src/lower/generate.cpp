@@ -7,6 +7,8 @@
 #include "ir/kernel_ir.h"
 #include "lower/access_patterns.h"
 #include "lower/contract.h"
+#include "lower/gpu/gpu.h"
+#include "lower/gpu/gpu_plan.h"
 #include "lower/lower.h"
 #include "lower/lowering.h"
 #include "lower/order.h"
@@ -60,6 +62,40 @@ void check_fit(const tir::Program& program, const kir::Module& module, const Ker
     fail(program.where, "{} uses f64, which this {} device lacks", kernel.entry, target.name);
 }
 
+/// Fills in all of the kernel but its text.
+kir::Module build_module(const tir::Program& program, const Plan& plan, Kernel& kernel) {
+  kernel = {.target = program.target, .threads = plan.threads + plan.producers};
+  kernel.report.slow_paths = plan.slow_paths;
+  // With contraction on, a product that is computed twice could be rounded in one place and not in the other.
+  kernel.build_options = {program.target.language == Language::cuda ? "--fmad=false" : "-cl-std=CL1.2"};
+  declare_contract(program, plan, kernel);
+
+  Lowering l(program, plan, kernel);
+  if (plan.producers > 0) {
+    lower_roles(l);
+  } else {
+    for_each_block(l, measure_grid(l, false), [&] { lower_block(l, 0); });
+  }
+  for (int tensor = 0; tensor < std::ssize(program.declarations); ++tensor) {
+    const tir::Declaration& declaration = program.declarations[tensor];
+    const kir::Buffer buffer = l.arguments.buffer(tensor);
+    if (buffer && !declaration.shared() && l.b.relied_on_alignment(buffer))
+      assume_aligned(declaration, kernel);
+  }
+  kir::Module module = l.b.finish();
+
+  kernel.entry = module.entry;
+  kernel.specialisation = l.arguments.knowledge().settled_bits();
+  kernel.shared_bytes = module.shared_bytes;
+  kernel.report.barriers = l.shared.barriers();
+  kernel.report.private_bytes = module.private_bytes;
+  for (const auto& parameter : module.parameters) {
+    Argument& argument = kernel.arguments.emplace_back(l.arguments[parameter.tag]);
+    argument.name = parameter.name;
+  }
+  return module;
+}
+
 }  // namespace
 
 Lowering::Lowering(const tir::Program& source, const Plan& decisions, Kernel& result)
@@ -77,31 +113,11 @@ Kernel generate(tir::Program& program) {
   Plan plan = make_plan(program);
   if (plan.rolled) plan_prefetches(program, plan);
 
-  Kernel kernel{.target = program.target, .threads = plan.threads};
-  // With contraction on, a product that is computed twice could be rounded in one place and not in the other.
-  kernel.build_options = {program.target.language == Language::cuda ? "--fmad=false" : "-cl-std=CL1.2"};
-  declare_contract(program, plan, kernel);
-
-  Lowering l(program, plan, kernel);
-  lower_grid(l);
-  lower_block(l, 0);
-  for (int tensor = 0; tensor < std::ssize(program.declarations); ++tensor) {
-    const tir::Declaration& declaration = program.declarations[tensor];
-    const kir::Buffer buffer = l.arguments.buffer(tensor);
-    if (buffer && !declaration.shared() && l.b.relied_on_alignment(buffer))
-      assume_aligned(declaration, kernel);
-  }
-  const kir::Module module = l.b.finish();
-
-  kernel.entry = module.entry;
-  kernel.specialisation = l.arguments.knowledge().settled_bits();
-  kernel.shared_bytes = module.shared_bytes;
-  kernel.report.barriers = l.shared.barriers();
-  kernel.report.private_bytes = module.private_bytes;
-  for (const auto& parameter : module.parameters) {
-    Argument& argument = kernel.arguments.emplace_back(l.arguments[parameter.tag]);
-    argument.name = parameter.name;
-  }
+  Kernel kernel;
+  kir::Module module = build_module(program, plan, kernel);
+  // Only now is it known how much shared memory the rest of the kernel takes.
+  while (module.shared_bytes > program.target.max_shared_bytes && shorten_rings(plan))
+    module = build_module(program, plan, kernel);
 
   const IndexWidths widths = settle_index_widths(program, kernel);
   const std::string comment = heading(kernel);

@@ -103,9 +103,26 @@ Expr enter_sample(Lowering& l, const Facts& known) {
   return l.b.let("block", firsts ? group - l.b.cast(l.b.load(firsts, sample), idx) : group % each, known);
 }
 
+void set_origins(Lowering& l, Expr work, const std::vector<Expr>& counts) {
+  const std::vector<tir::GridAxis>& grid = l.program.grid;
+  const int first_axis = l.kernel.per_sample ? 1 : 0;
+  l.grid_origins.resize(first_axis);
+  const std::vector<Expr> numbers = block_numbers(l, work, counts);
+  for (int axis = first_axis; axis < std::ssize(grid); ++axis) {
+    const Expr blocks = counts[axis - first_axis];
+    const Expr number = numbers[axis - first_axis];
+    const Expr block = grid[axis].backwards ? blocks - 1 - number : number;
+    Facts facts{.min = 0};
+    if (const std::optional<std::int64_t> count = blocks.constant())
+      facts.max = (*count - 1) * grid[axis].size;
+    l.grid_origins.push_back(facts.max == 0 ? l.b.index(0)
+                                            : l.b.let(origin_name(l, axis), block * grid[axis].size, facts));
+  }
+}
+
 }  // namespace
 
-void lower_grid(Lowering& l) {
+Grid measure_grid(Lowering& l, bool persistent) {
   const std::vector<tir::GridAxis>& grid = l.program.grid;
   const int per_group = l.program.options.scope == Scope::thread && !grid.empty() ? l.plan.threads : 1;
   l.kernel.groups = per_group == 1 ? count_blocks(l) : blocks_in(count_blocks(l), per_group);
@@ -130,18 +147,24 @@ void lower_grid(Lowering& l) {
     work = l.b.suggest_name(work * per_group + l.b.thread_id(), "item");
     l.b.if_(work >= total, [&] { l.b.return_(); });
   }
-
-  const std::vector<Expr> numbers = block_numbers(l, work, counts);
-  for (int axis = first_axis; axis < std::ssize(grid); ++axis) {
-    const Expr blocks = counts[axis - first_axis];
-    const Expr number = numbers[axis - first_axis];
-    const Expr block = grid[axis].backwards ? blocks - 1 - number : number;
-    Facts facts{.min = 0};
-    if (const std::optional<std::int64_t> count = blocks.constant())
-      facts.max = (*count - 1) * grid[axis].size;
-    l.grid_origins.push_back(facts.max == 0 ? l.b.index(0)
-                                            : l.b.let(origin_name(l, axis), block * grid[axis].size, facts));
+  persistent = persistent && (!total.constant() || total.facts().max > l.program.target.compute_units);
+  if (persistent) {
+    l.kernel.groups =
+        HostExpr::binary(HostExpr::Op::min, l.kernel.groups, HostExpr::leaf(HostExpr::Op::compute_units));
   }
+  return {.counts = counts, .total = total, .work = work, .persistent = persistent};
+}
+
+void for_each_block(Lowering& l, const Grid& grid, const kir::Builder::Body& body) {
+  if (!grid.persistent) {
+    set_origins(l, grid.work, grid.counts);
+    body();
+    return;
+  }
+  l.b.for_("work", grid.work, grid.total, l.b.group_count(), 1, [&](Expr work) {
+    set_origins(l, work, grid.counts);
+    l.shared.repeated(body);
+  });
 }
 
 }  // namespace ckw::lower

@@ -66,6 +66,8 @@ class LayoutInference {
     /// The widest access that wants neighbouring elements along it.
     int lanes = 0;
     int least_run = 1;
+    /// The elements of the largest such access.
+    std::int64_t weight = 0;
   };
   struct Tie {
     Id nest;
@@ -98,10 +100,18 @@ class LayoutInference {
 
   void fix(Id nest) {
     const tir::Op& op = program_[nest];
-    if (op.kind != Kind::local && op.kind != Kind::assemble) return;
     const tir::Type& type = nest_type(program_, nest);
-    const TileLayout layout = distributed(type, op.get<Distribution>());
-    for (int axis = 0; axis < type.rank; ++axis) class_of(nest, axis).layout = layout[axis];
+    std::optional<TileLayout> layout = plan_[nest].anchor;
+    if (op.kind == Kind::local || op.kind == Kind::assemble)
+      layout = distributed(type, op.get<Distribution>());
+    for (int axis = 0; layout && axis < type.rank; ++axis) class_of(nest, axis).layout = (*layout)[axis];
+    if (op.kind == Kind::read || (op.kind == Kind::dot && plan_[nest].partner != none)) {
+      // A copy of a variable has its layout; a dot that accumulates in one is tied to it by its assignment.
+      const Id variable = op.kind == Kind::read ? op.operands[0] : plan_[nest].partner;
+      for (int axis = 0; axis < op.type.rank; ++axis) {
+        ensure(join(find(nest, axis), find(variable, axis)), "a variable has two fixed layouts");
+      }
+    }
   }
 
   /// Whether a store would take a load's elements across the grain, so that one side could not coalesce.
@@ -115,14 +125,6 @@ class LayoutInference {
   }
 
   void tie_reaches(Id nest) {
-    const tir::Op& op = program_[nest];
-    if (op.kind == Kind::read || (op.kind == Kind::dot && plan_[nest].partner != none)) {
-      // A copy of a variable has its layout; a dot that accumulates in one is tied to it by its assignment.
-      const Id variable = op.kind == Kind::read ? op.operands[0] : plan_[nest].partner;
-      for (int axis = 0; axis < op.type.rank; ++axis) {
-        ensure(join(find(nest, axis), find(variable, axis)), "a variable has two fixed layouts");
-      }
-    }
     for (const Reach& reach : plan_[nest].reaches) {
       const tir::Op& value = program_[reach.value];
       if (value.kind == Kind::stage || value.type.scope == Scope::thread) continue;
@@ -152,6 +154,8 @@ class LayoutInference {
       int& least_run = class_of(nest, axis).least_run;
       least_run = std::max(least_run, 2);
     }
+    std::int64_t& weight = class_of(nest, axis).weight;
+    weight = std::max(weight, nest_type(program_, nest).elements());
     int& lanes = class_of(nest, axis).lanes;
     lanes = std::max(lanes,
                      planned.element_bytes == 0 ? 1 : widest_lanes(program_.target, planned.element_bytes));
@@ -167,7 +171,9 @@ class LayoutInference {
       request.fixed[axis] = known.layout;
       request.lanes[axis] = known.lanes;
       request.least_run[axis] = known.least_run;
-      if (axis == preferred || (preferred < 0 && known.lanes > 0)) request.first_axis = axis;
+      const bool outweighs = known.lanes > 0 && (request.first_axis < 0 ||
+                                                 known.weight >= class_of(nest, request.first_axis).weight);
+      if (axis == preferred || (preferred < 0 && outweighs)) request.first_axis = axis;
     }
     const std::optional<TileLayout> layout = spread(request);
     if (!layout) return false;

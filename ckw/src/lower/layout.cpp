@@ -71,7 +71,13 @@ kir::Expr Arrangement::index(const tir::Type& type, const tir::PerAxis<kir::Expr
   for (int axis = 0; axis < type.rank; ++axis) {
     if (axis != inner_axis) row = row * type.shape[axis] + coordinates[axis];
   }
-  return row * ((panel > 0 ? panel : length) + padding) + (cut ? inner % panel : inner);
+  kir::Expr column = cut ? inner % panel : inner;
+  if (swizzle > 0) {
+    const int chunks = swizzle / 16;
+    const int chunk = panel / chunks;
+    column = (column / chunk ^ row / (8 / chunks) % chunks) * chunk + column % chunk;
+  }
+  return row * ((panel > 0 ? panel : length) + padding) + column;
 }
 
 }  // namespace ckw::lower

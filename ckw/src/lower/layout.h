@@ -65,6 +65,11 @@ struct Arrangement {
   int panel = 0;
   /// Unused elements after each row, which keep a column out of one bank or cache set.
   int padding = 0;
+  /// If set, the bytes in a panel's row: 32, 64 or 128. The 16-byte chunks of each row are then permuted by
+  /// an XOR with the number of the 128-byte line, as ldmatrix needs and as TMA and wgmma do it.
+  int swizzle = 0;
+
+  friend bool operator==(const Arrangement&, const Arrangement&) = default;
 
   [[nodiscard]] std::int64_t size(const tir::Type& type) const;
   [[nodiscard]] kir::Expr index(const tir::Type& type, const tir::PerAxis<kir::Expr>& coordinates) const;

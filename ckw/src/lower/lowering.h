@@ -56,6 +56,19 @@ struct Slot {
   Memo words{};
   /// For a load or store, its entry in the report.
   int access = -1;
+  /// For a stage, whether its loop fetches it ahead.
+  bool fetched = false;
+};
+
+/// A ring that TMA fills, and one role's place in it.
+struct Ring {
+  std::string name{};
+  int slots = 0;
+  std::vector<kir::Buffer> arrays{};
+  kir::Buffer full{};
+  kir::Buffer empty{};
+  kir::Variable slot{};
+  kir::Variable parity{};
 };
 
 /// Words of a 4-bit tensor that a visit has loaded.
@@ -79,6 +92,9 @@ struct Lowering {
   SharedMemory shared;
   std::vector<Slot> slots;
   std::vector<Expr> grid_origins;
+  std::vector<Ring> rings;
+  /// Among the consumers of a kernel that has a producer.
+  Expr warpgroup;
   /// The time of the op being lowered.
   int now = 0;
   int visits = 0;
@@ -93,11 +109,26 @@ struct Lowering {
 };
 
 // grid.cpp
-/// Sets the kernel's group count and each axis's origin.
-void lower_grid(Lowering& l);
+struct Grid {
+  /// The blocks along each axis, and in all.
+  std::vector<Expr> counts;
+  Expr total;
+  /// The number of this group's first block.
+  Expr work;
+  /// Whether there is one group for each compute unit, which takes block after block.
+  bool persistent = false;
+};
+/// Sets the kernel's group count.
+Grid measure_grid(Lowering& l, bool persistent);
+/// Builds `body` with each axis's origin set.
+void for_each_block(Lowering& l, const Grid& grid, const kir::Builder::Body& body);
 
 // statements.cpp
 void lower_block(Lowering& l, int block);
+void lower_op(Lowering& l, Id id);
+/// Control flow around other bodies than the ops' own. They are given the counter, or the branch's block.
+void lower_counted_loop(Lowering& l, Id loop, const std::function<void(Expr)>& body);
+void lower_if(Lowering& l, const tir::Op& op, const std::function<void(int)>& body);
 
 // values.cpp
 /// A value that is one element.
@@ -107,6 +138,7 @@ Expr evaluate(Lowering& l, Id id, const Position& position);
 Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position);
 /// Operand `slot` of an op, at the op's position.
 Expr evaluate_operand(Lowering& l, Id id, int slot, const Position& position);
+Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position);
 /// An elementwise op's own expression, whatever its home.
 Expr compute(Lowering& l, Id id, const Position& position);
 /// A position in a tile that lies whole in a thread's registers or in memory.
@@ -122,6 +154,18 @@ void write_piece(Lowering& l, const Piece& piece, const PerAxis<Expr>& registers
 std::string name_of(const Lowering& l, Id id);
 
 // tensors.cpp
+struct Location {
+  kir::Buffer buffer;
+  /// Of the element, within the tensor wherever `mask` holds.
+  std::vector<Expr> coordinates;
+  Expr index;
+  /// Unset if every lane is inside.
+  Expr mask;
+};
+Location locate(Lowering& l, Id id, const Position& position);
+/// Enters an access of this many lanes in the report, and says why if it is narrow.
+void report(Lowering& l, Id id, const Location& location, int lanes);
+void report_access(Lowering& l, Id id, int width, bool masked);
 Expr load(Lowering& l, Id id, const Position& position);
 void store(Lowering& l, Id id, const Position& position, Expr value);
 /// Gives the old value.
@@ -139,6 +183,8 @@ void lower_scan(Lowering& l, Id id);
 
 // exchange.cpp
 void lower_stage(Lowering& l, Id id);
+/// Notes a tensor core's factor that a loop has to take through registers.
+void report_staging_by_threads(Lowering& l, Id stage);
 void lower_shuffle(Lowering& l, Id id);
 void lower_atomic(Lowering& l, Id id);
 /// An array that lives only while the present op is lowered.

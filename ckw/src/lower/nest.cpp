@@ -247,6 +247,10 @@ void for_each_at_edge(Lowering& l, Nest nest, const Visit& visit) {
   l.b.if_(edge, [&] { for_each(l, nest, visit); });
 }
 
+void unrolled(Lowering& l, std::string_view name, int count, const std::function<void(Expr)>& body) {
+  l.b.for_(name, l.b.index(0), l.b.index(count), l.b.index(1), -1, body);
+}
+
 Expr count_along(Lowering& l, const tir::Type& type, int axis) {
   return type.bounds[axis] == none ? l.b.index(type.shape[axis]) : scalar(l, type.bounds[axis]);
 }

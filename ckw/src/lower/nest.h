@@ -43,6 +43,9 @@ void for_each_at_edge(Lowering& l, Nest nest, const Visit& visit);
 void copy(Lowering& l, const Nest& nest, int source_axis, const std::function<Expr(const Position&)>& produce,
           const std::function<void(const Position&, Expr)>& consume);
 
+/// Counts from 0 to `count` in a loop that the vendor's compiler unrolls.
+void unrolled(Lowering& l, std::string_view name, int count, const std::function<void(Expr)>& body);
+
 /// How many elements exist along an axis.
 [[nodiscard]] Expr count_along(Lowering& l, const tir::Type& type, int axis);
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "lower/gpu/gpu_plan.h"
 #include "lower/lower.h"
 
 namespace ckw::lower {
@@ -43,7 +44,8 @@ int threads_for_tiles(const tir::Program& program) {
 int choose_threads(const tir::Program& program) {
   int threads = program.options.threads;
   if (threads == 0) {
-    threads = program.target.cpu ? 1 : threads_for_tiles(program);
+    threads = program.target.cpu ? 1 : threads_for_cores(program);
+    if (threads == 0) threads = threads_for_tiles(program);
     program.walk([&](Id id) {
       const int named = threads_named(program[id]);
       if (threads % named != 0) threads = std::min(named, program.target.max_threads);
@@ -92,9 +94,11 @@ Plan make_plan(tir::Program& program) {
     plan_storage(program, plan);
     find_reaches(program, plan);
     const std::vector<Reach> conflicts = infer_layouts(program, plan);
-    if (conflicts.empty()) return plan;
+    if (conflicts.empty()) break;
     for (const Reach& reach : conflicts) convert_layout(program, plan, reach);
   }
+  plan_rings(program, plan);
+  return plan;
 }
 
 Id stage_operand(tir::Program& program, Plan& plan, Id user, int slot, bool late) {

@@ -6,6 +6,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "ir/tile_ir.h"
@@ -42,15 +44,38 @@ enum class DotMethod : std::uint8_t {
   outer_products,  ///< A CPU micro-kernel with vectors along the columns.
   inner_products,  ///< A CPU micro-kernel with vectors along the inner axis.
   fma,             ///< Each thread multiplies and adds for the elements that it holds.
+  mma,             ///< Tensor cores, a warp at a time.
+  wgmma,           ///< Tensor cores, four warps at a time.
 };
+
+struct MatrixInstruction;
 
 struct DotPlan {
   DotMethod method = DotMethod::fma;
-  /// The block of results that a CPU micro-kernel keeps in registers.
+  /// The block of results that a CPU micro-kernel keeps in registers, or the warps that share the result.
   int rows = 1;
   int columns = 1;
   /// Whether it finishes one panel of b before the next, and not one block of rows.
   bool panels_first = false;
+  const MatrixInstruction* instruction = nullptr;
+};
+
+/// How a stage is filled.
+enum class Feed : std::uint8_t {
+  threads,
+  tma,
+  fragments,  ///< Not in memory at all, but in the registers that a matrix instruction takes.
+};
+
+/// Stages that are fetched together and ahead of their use, into one slot of a ring.
+struct Batch {
+  std::vector<Id> stages{};
+  int ring = -1;
+  /// If threads fetch them: the ops of their loop that they are made from, in order.
+  std::vector<Id> recipe{};
+  /// If TMA does: the op after which the slot is free, and the dot, if any, that runs on past it.
+  Id last_user = none;
+  Id overlapped = none;
 };
 
 struct OpPlan {
@@ -79,6 +104,11 @@ struct OpPlan {
 
   Arrangement arrangement{};
   DotPlan dot{};
+  /// The layout that it must have.
+  std::optional<TileLayout> anchor{};
+  Feed feed = Feed::threads;
+  /// Of a stage, or of the loop that fetches it.
+  int batch = -1;
 };
 
 struct Plan {
@@ -86,6 +116,11 @@ struct Plan {
   /// CPU-shaped: one thread, and rolled loops.
   bool rolled = false;
   std::vector<OpPlan> ops;
+  /// Threads beyond `threads`, which only drive TMA.
+  int producers = 0;
+  std::vector<Batch> batches{};
+  std::vector<int> ring_slots{};
+  std::vector<std::string> slow_paths{};
 
   OpPlan& operator[](Id id) { return ops[id]; }
   const OpPlan& operator[](Id id) const { return ops[id]; }
@@ -110,6 +145,12 @@ void find_reaches(const tir::Program& program, Plan& plan);
 
 /// Replaces an operand with a stage of it, placed right after it unless `late`, and then right before `user`.
 Id stage_operand(tir::Program& program, Plan& plan, Id user, int slot, bool late = false);
+/// Stages operand 0 or 1 of a dot, in the type of the result, with zeros where its depth is missing.
+Id stage_factor(tir::Program& program, Plan& plan, Id dot, int side, const Arrangement& arrangement);
+/// The inner axis of operand 0 or 1.
+[[nodiscard]] constexpr int depth_axis(int side) { return 1 - side; }
+/// Whether a dot's addend is the variable that it accumulates in.
+[[nodiscard]] bool adds_in_place(const tir::Program& program, const Plan& plan, Id dot);
 [[nodiscard]] bool is_nest(const tir::Program& program, const Plan& plan, Id id);
 /// The elements that a nest visits.
 [[nodiscard]] const tir::Type& nest_type(const tir::Program& program, Id id);

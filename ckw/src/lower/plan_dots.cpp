@@ -1,10 +1,11 @@
 // Chooses how each dot is computed, and stages its operands to suit.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "core/carriers.h"
 #include "lower/access_patterns.h"
-#include "lower/plan.h"
+#include "lower/gpu/gpu_plan.h"
 
 namespace ckw::lower {
 namespace {
@@ -12,22 +13,6 @@ namespace {
 constexpr int cache_line_bytes = 64;
 /// With this many rows or fewer, transposing the other operand costs more than the dot.
 constexpr int few_rows = 4;
-
-/// The inner axis of operand 0 or 1.
-constexpr int depth_axis(int side) { return 1 - side; }
-
-void stage_factor(tir::Program& program, Plan& plan, Id dot, int side, const Arrangement& arrangement) {
-  const Id depth = program[dot].operands[3];
-  // Every thread has a single element already.
-  if (depth == none && program[program[dot].operands[side]].type.single()) return;
-  const bool shortened = program[program[dot].operands[side]].type.bounds[depth_axis(side)] != depth;
-  const bool floating = tir::is_floating(program[program[dot].operands[side]].kind);
-  const Id stage = stage_operand(program, plan, dot, side, shortened || floating);
-  program[stage].type.bounds[depth_axis(side)] = depth;
-  program[stage].type.dtype = program[dot].type.dtype;
-  program[stage].attribute = tir::Staging{.dot = dot, .side = side};
-  plan[stage].arrangement = arrangement;
-}
 
 /// Whether a micro-kernel can read an operand where it lies, with `axis` contiguous.
 bool readable_in_place(const tir::Program& program, Id factor, int axis) {
@@ -106,16 +91,56 @@ void plan_cpu_dot(tir::Program& program, Plan& plan, Id dot) {
                inner ? Arrangement{.inner_axis = 0} : Arrangement{.inner_axis = 1, .panel = block.columns});
 }
 
+/// For a tile that is read along the depth and written across it. A warp takes two runs of 4 from each of 16
+/// rows, so that it reads whole sectors and, with rows padded by 4, writes to 32 different banks.
+std::optional<TileLayout> transposing_layout(const tir::Type& type, int side, int threads) {
+  const int rows = std::gcd(type.shape[side], threads / 2);
+  const int depth = type.shape[depth_axis(side)];
+  if (threads % 2 != 0 || rows % 16 != 0 || depth % 8 != 0) return std::nullopt;
+  const int deeper = std::gcd(depth / 8, threads / 2 / rows);
+  TileLayout layout;
+  layout[side] = {{.size = rows, .stride = 2}, {.size = type.shape[side] / rows}};
+  layout[depth_axis(side)] = {{.size = 4},
+                              {.size = 2, .stride = 1},
+                              {.size = deeper, .stride = 2 * rows},
+                              {.size = depth / 8 / deeper}};
+  return layout;
+}
+
 void plan_fma_dot(tir::Program& program, Plan& plan, Id dot) {
   if (program[dot].type.scope == Scope::thread || plan.threads == 1) return;
   // Rows of both stages run across the depth, so that a thread reads its operands as vectors.
   for (const int side : {0, 1}) {
-    const bool transposed = source_of(program, program[dot].operands[side]).contiguous_axis != side;
-    stage_factor(program, plan, dot, side, {.inner_axis = side, .padding = transposed ? 4 : 0});
+    const Source source = source_of(program, program[dot].operands[side]);
+    const bool transposed = source.contiguous_axis != side;
+    const Id stage =
+        stage_factor(program, plan, dot, side, {.inner_axis = side, .padding = transposed ? 4 : 0});
+    if (stage != none && source.contiguous_axis == depth_axis(side) && source.unchanged)
+      plan[stage].anchor = transposing_layout(program[stage].type, side, plan.threads);
   }
 }
 
 }  // namespace
+
+Id stage_factor(tir::Program& program, Plan& plan, Id dot, int side, const Arrangement& arrangement) {
+  const Id depth = program[dot].operands[3];
+  // Every thread has a single element already.
+  if (depth == none && program[program[dot].operands[side]].type.single()) return none;
+  const bool shortened = program[program[dot].operands[side]].type.bounds[depth_axis(side)] != depth;
+  const bool floating = tir::is_floating(program[program[dot].operands[side]].kind);
+  const Id stage = stage_operand(program, plan, dot, side, shortened || floating);
+  program[stage].type.bounds[depth_axis(side)] = depth;
+  program[stage].type.dtype = program[dot].type.dtype;
+  program[stage].attribute = tir::Staging{.dot = dot, .side = side};
+  plan[stage].arrangement = arrangement;
+  return stage;
+}
+
+bool adds_in_place(const tir::Program& program, const Plan& plan, Id dot) {
+  const Id addend = program[dot].operands[2];
+  return program[addend].kind == Kind::read && program[addend].operands[0] == plan[dot].partner &&
+         plan[addend].home == Home::lazy;
+}
 
 int dot_lanes(const Target& target, DType type) {
   return std::clamp(target.vector_bytes / size_of(type), 1, 16);
@@ -126,7 +151,9 @@ void plan_dots(tir::Program& program, Plan& plan) {
   program.walk([&](Id id) {
     if (program[id].kind == Kind::dot) dots.push_back(id);
   });
+  plan_core_dots(program, plan, dots);
   for (const Id dot : dots) {
+    if (plan[dot].dot.instruction != nullptr) continue;
     if (plan.rolled) {
       plan_cpu_dot(program, plan, dot);
     } else {

@@ -101,6 +101,10 @@ class StoragePlanner {
     if (plan_[dot].time + 1 != plan_[assign].time || program_[dot].block != op.block) return;
     if (result.shape != variable.shape || result.bounds != variable.bounds || result.scope != variable.scope)
       return;
+    const auto rival = [&](Id other) {
+      return plan_[other].partner == op.operands[1] && plan_[other].anchor != plan_[dot].anchor;
+    };
+    if (std::ranges::any_of(writers_, rival)) return;
     plan_[dot].partner = op.operands[1];
     *std::ranges::find(writers_, assign) = dot;
   }

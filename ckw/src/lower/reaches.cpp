@@ -54,7 +54,11 @@ class ReachFinder {
       for (int& axis : reach.axes) axis = axis < 0 ? -1 : axes[axis];
       // A dot reads its factors in its own way.
       if (op.kind == Kind::dot && slot < 2) reach.axes.fill(-1);
-      follow(reach);
+      if (op.kind == Kind::dot && slot < 2 && program_[operand].kind == Kind::stage) {
+        plan_[nest_].reaches.push_back(reach);
+      } else {
+        follow(reach);
+      }
     }
   }
 

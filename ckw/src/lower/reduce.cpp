@@ -2,6 +2,7 @@
 // digit.
 #include <algorithm>
 
+#include "lower/gpu/gpu_plan.h"
 #include "lower/nest.h"
 #include "lower/prefetch.h"
 
@@ -29,6 +30,12 @@ class Reduction {
     results_.layout[axis_] = {};
     if (!l.plan.rolled || results_.lane_axis == axis_) results_.lane_axis = -1;
     results_.guarded = results_.fast_interior = false;
+    if (!l.plan.rolled && l.plan[id].element_bytes == 0 && feeding_dot(l.program, op_.operands[0]) != none) {
+      // A dot's sums are many to a thread, so tests would cost as much as the work. Rows that are missing can
+      // be reduced like the rest, and whole rows need no test.
+      nest_.type.bounds[1 - axis_] = none;
+      nest_.fast_interior = true;
+    }
   }
 
   void run() {

@@ -53,12 +53,16 @@ void SharedMemory::before(std::span<const MemoryUse> uses) {
   }
 }
 
-void SharedMemory::barrier() {
-  if (!alone_) synchronise(true);
+void SharedMemory::barrier(bool orders_global) {
+  if (!alone_) synchronise(orders_global || orders_global_);
 }
 
 void SharedMemory::synchronise(bool global) {
-  b_.barrier(global);
+  if (partial_barrier_) {
+    b_.call(*partial_barrier_, {});
+  } else {
+    b_.barrier(global);
+  }
   ++barriers_;
   state_ = {};
 }

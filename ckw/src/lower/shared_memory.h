@@ -6,8 +6,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ir/builder.h"
@@ -37,8 +39,10 @@ class SharedMemory {
   /// Announces accesses that the whole group is about to make, in any order.
   void before(std::span<const MemoryUse> uses);
   void before(const MemoryUse& use) { before({&use, 1}); }
-  /// A barrier that the author asked for.
-  void barrier();
+  /// A barrier, whether or not the accesses announced need one.
+  void barrier(bool orders_global = true);
+  /// From now on barriers are calls of this, for a group of which only a part runs the program.
+  void use_barrier(kir::Helper helper) { partial_barrier_ = std::move(helper); }
   [[nodiscard]] int barriers() const { return barriers_; }
 
   /// Builder::if_, for branches that may hold such accesses.
@@ -72,6 +76,7 @@ class SharedMemory {
   bool alone_;
   bool orders_global_;
   int barriers_ = 0;
+  std::optional<kir::Helper> partial_barrier_;
   std::vector<Array> arrays_;
   State state_;
   /// For each enclosing loop, the accesses that its body can make before its first barrier.

@@ -1,6 +1,6 @@
 // Lowers the ops of a block in order: control flow here, and each nest by its kind.
 #include "lower/epilogue.h"
-#include "lower/nest.h"
+#include "lower/gpu/gpu.h"
 #include "lower/prefetch.h"
 
 namespace ckw::lower {
@@ -94,6 +94,7 @@ void lower_store(Lowering& l, Id id) {
     lower_dot(l, dot);
     return;
   }
+  if (store_wide(l, id)) return;
   const int slot = l.program.tensor_of(l.program[id]).parameter.spec.rank() + 1;
   copy(
       l, nest_of(l, id), l.plan[id].read_axis,
@@ -128,31 +129,16 @@ void lower_raw(Lowering& l, const tir::Op& op) {
   l.b.raw(code);
 }
 
-void lower_if(Lowering& l, const tir::Op& op) {
-  const Expr condition = scalar(l, op.operands[0]);
-  const int open = condition.constant() ? 0 : 1;
-  l.open_conditions += open;
-  const auto body = [&](std::size_t branch) -> kir::Builder::Body {
-    if (branch == op.blocks.size()) return {};
-    return [&, branch] { lower_block(l, op.blocks[branch]); };
+void lower_loop(Lowering& l, Id id) {
+  if (lower_pipelined_loop(l, id)) return;
+  const auto loop = [&] {
+    lower_counted_loop(l, id, [&](Expr) { lower_block(l, l.program[id].blocks[0]); });
   };
-  l.shared.branch(condition, body(0), body(1));
-  l.open_conditions -= open;
-}
-
-void lower_loop(Lowering& l, const tir::Op& op) {
-  const Id counter = l.program.blocks[op.blocks[0]].parameters[0];
-  const Expr begin = scalar(l, op.operands[0]);
-  const Expr end = scalar(l, op.operands[1]);
-  const Expr step = scalar(l, op.operands[2]);
-  ++l.loop_depth;
-  l.shared.optional([&] {
-    l.b.for_(name_of(l, counter), begin, end, step, 0, [&](Expr value) {
-      l.slots[counter].scalar = value;
-      l.shared.repeated([&] { lower_block(l, op.blocks[0]); });
-    });
-  });
-  --l.loop_depth;
+  if (const Id dot = overlapped_dot(l, id); dot != none) {
+    overlap_wgmmas(l, dot, loop);
+  } else {
+    loop();
+  }
 }
 
 void lower_while(Lowering& l, const tir::Op& op) {
@@ -187,6 +173,36 @@ void lower_value(Lowering& l, Id id) {
   }
 }
 
+}  // namespace
+
+void lower_if(Lowering& l, const tir::Op& op, const std::function<void(int)>& body) {
+  const Expr condition = scalar(l, op.operands[0]);
+  const int open = condition.constant() ? 0 : 1;
+  l.open_conditions += open;
+  const auto branch_body = [&](std::size_t branch) -> kir::Builder::Body {
+    if (branch == op.blocks.size()) return {};
+    return [&, branch] { body(op.blocks[branch]); };
+  };
+  l.shared.branch(condition, branch_body(0), branch_body(1));
+  l.open_conditions -= open;
+}
+
+void lower_counted_loop(Lowering& l, Id loop, const std::function<void(Expr)>& body) {
+  const tir::Op& op = l.program[loop];
+  const Id counter = l.program.blocks[op.blocks[0]].parameters[0];
+  const Expr begin = scalar(l, op.operands[0]);
+  const Expr end = scalar(l, op.operands[1]);
+  const Expr step = scalar(l, op.operands[2]);
+  ++l.loop_depth;
+  l.shared.optional([&] {
+    l.b.for_(name_of(l, counter), begin, end, step, 0, [&](Expr value) {
+      l.slots[counter].scalar = value;
+      l.shared.repeated([&] { body(value); });
+    });
+  });
+  --l.loop_depth;
+}
+
 void lower_op(Lowering& l, Id id) {
   const tir::Op& op = l.program[id];
   l.now = l.plan[id].time;
@@ -205,9 +221,9 @@ void lower_op(Lowering& l, Id id) {
     case Kind::atomic: lower_atomic(l, id); break;
     case Kind::var: lower_var(l, id); break;
     case Kind::assign: lower_assign(l, id); break;
-    case Kind::loop: lower_loop(l, op); break;
+    case Kind::loop: lower_loop(l, id); break;
     case Kind::while_: lower_while(l, op); break;
-    case Kind::if_: lower_if(l, op); break;
+    case Kind::if_: lower_if(l, op, [&](int block) { lower_block(l, block); }); break;
     case Kind::return_:
       l.b.return_();
       // All that follows depends on the condition around this.
@@ -220,9 +236,8 @@ void lower_op(Lowering& l, Id id) {
     case Kind::raw: lower_raw(l, op); break;
     default: lower_value(l, id);
   }
+  release_after(l, id);
 }
-
-}  // namespace
 
 void lower_block(Lowering& l, int block) {
   for (const Id id : l.program.blocks[block].ops) lower_op(l, id);

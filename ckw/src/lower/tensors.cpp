@@ -16,15 +16,6 @@
 namespace ckw::lower {
 namespace {
 
-struct Location {
-  kir::Buffer buffer;
-  /// Of the element, within the tensor wherever `mask` holds.
-  std::vector<Expr> coordinates;
-  Expr index;
-  /// Unset if every lane is inside.
-  Expr mask;
-};
-
 /// An access's operands at one position.
 struct Request {
   std::vector<Expr> coordinates;
@@ -66,10 +57,6 @@ Location locate(Lowering& l, const tir::Op& op, Request request, Expr* interior 
           .mask = mask.is(1) ? Expr() : mask};
 }
 
-Location locate(Lowering& l, Id id, const Position& position) {
-  return locate(l, l.program[id], request_at(l, id, position));
-}
-
 Elements elements_at(const tir::Op& op, const Location& location) {
   const tir::Access& access = op.get<tir::Access>();
   return {access.tensor, access.word, location.coordinates, location.index, location.mask};
@@ -94,26 +81,6 @@ std::string why_narrow(const Lowering& l, const tir::Op& op) {
            "runs another way";
   }
   return "the tile's layout runs along another axis";
-}
-
-void report(Lowering& l, Id id, const Location& location, int lanes) {
-  const tir::Op& op = l.program[id];
-  Report& result = l.kernel.report;
-  const int width = access_width(l, op, location);
-  int& entry = l.slots[id].access;
-  if (entry < 0) {
-    entry = static_cast<int>(result.accesses.size());
-    const std::string& name = l.program.tensor_of(op).parameter.name;
-    result.accesses.push_back({.tensor = name, .writes = op.kind != Kind::load});
-    // The widest version of an access is built first.
-    if (width == 1 && lanes > 1) {
-      result.slow_paths.push_back(fmt::format("'{}' is {} one element at a time: {}.", name,
-                                              op.kind == Kind::load ? "read" : "written", why_narrow(l, op)));
-    }
-  }
-  Report::Access& access = result.accesses[entry];
-  access.vector_width = std::max(access.vector_width, width);
-  access.masked = access.masked || l.masked || location.mask;
 }
 
 Expr operand_after_mask(Lowering& l, Id id, int place, const Position& position) {
@@ -149,6 +116,34 @@ Expr read(Lowering& l, Id id, const Position& position, const Location& location
 }
 
 }  // namespace
+
+Location locate(Lowering& l, Id id, const Position& position) {
+  return locate(l, l.program[id], request_at(l, id, position));
+}
+
+void report(Lowering& l, Id id, const Location& location, int lanes) {
+  const tir::Op& op = l.program[id];
+  const int width = access_width(l, op, location);
+  // The widest version of an access is built first.
+  if (l.slots[id].access < 0 && width == 1 && lanes > 1) {
+    l.kernel.report.slow_paths.push_back(
+        fmt::format("'{}' is {} one element at a time: {}.", l.program.tensor_of(op).parameter.name,
+                    op.kind == Kind::load ? "read" : "written", why_narrow(l, op)));
+  }
+  report_access(l, id, width, l.masked || location.mask);
+}
+
+void report_access(Lowering& l, Id id, int width, bool masked) {
+  const tir::Op& op = l.program[id];
+  std::vector<Report::Access>& accesses = l.kernel.report.accesses;
+  int& entry = l.slots[id].access;
+  if (entry < 0) {
+    entry = static_cast<int>(accesses.size());
+    accesses.push_back({.tensor = l.program.tensor_of(op).parameter.name, .writes = op.kind != Kind::load});
+  }
+  accesses[entry].vector_width = std::max(accesses[entry].vector_width, width);
+  accesses[entry].masked = accesses[entry].masked || masked;
+}
 
 Expr load(Lowering& l, Id id, const Position& position) {
   const tir::Op& op = l.program[id];
@@ -209,12 +204,15 @@ Expr atomic(Lowering& l, Id id, const Position& position) {
 void announce(Lowering& l, Id nest) {
   if (l.plan.threads == 1) return;
   using Mode = MemoryUse::Mode;
+  const auto in_memory = [&](Id id) {
+    return l.program[id].kind == Kind::stage && l.plan[id].feed != Feed::fragments;
+  };
   std::vector<MemoryUse> uses;
   for (const Reach& reach : l.plan[nest].reaches) {
-    if (l.program[reach.value].kind == Kind::stage) uses.push_back({.buffer = l.slots[reach.value].buffer});
+    if (in_memory(reach.value)) uses.push_back({.buffer = l.slots[reach.value].buffer});
   }
   const tir::Op& op = l.program[nest];
-  if (op.kind == Kind::stage) uses.push_back({.buffer = l.slots[nest].buffer, .mode = Mode::write});
+  if (in_memory(nest)) uses.push_back({.buffer = l.slots[nest].buffer, .mode = Mode::write});
   if (const auto* access = std::get_if<tir::Access>(&op.attribute);
       access != nullptr && op.type.scope == Scope::group && l.ordered[access->tensor]) {
     const Mode writing = op.kind == Kind::store ? Mode::write : Mode::atomic;

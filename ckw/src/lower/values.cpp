@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "ir/host_value.h"
 #include "lower/arithmetic.h"
+#include "lower/gpu/ptx.h"
 #include "lower/lowering.h"
 #include "lower/signs.h"
 
@@ -73,10 +74,14 @@ Expr compute_table(Lowering& l, Id id, const Position& position) {
 
 Expr compute_map(Lowering& l, Id id, const Position& position) {
   const tir::Op& op = l.program[id];
-  const Opcode opcode = op.get<Opcode>();
+  Opcode opcode = op.get<Opcode>();
   std::array<Expr, 3> operands;
   for (int slot = 0; slot < std::ssize(op.operands); ++slot)
     operands[slot] = evaluate_operand(l, id, slot, position);
+  if (opcode == Opcode::exp2_flushed) {
+    if (l.program.target.sm > 0 && op.type.dtype == f32) return ptx::exp2_flushed(operands[0]);
+    opcode = Opcode::exp2;
+  }
   const bool cpu_power =
       l.program.target.cpu && op.type.dtype == f32 && (opcode == Opcode::exp || opcode == Opcode::exp2);
   if (cpu_power && never_positive(l.program, op.operands[0]))

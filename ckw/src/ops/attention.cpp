@@ -7,21 +7,16 @@
 #include <numbers>
 
 #include "core/fail.h"
+#include "ops/gpu_tiling.h"
 
 namespace ckw::ops {
 namespace {
 
 constexpr int largest_head = 1024;
 
-AttentionTiling default_tiling(const Target& target, int head_size, DType dtype) {
+AttentionTiling default_tiling(const Target& target, int head_size, DType dtype, DotOptions dot) {
   if (target.cpu) return {.queries = 96, .keys = head_size <= 128 ? 256 : 128};
-  if (target.sm >= 75 && size_of(dtype) == 2)
-    return {.queries = head_size <= 128 && target.sm >= 80 ? 128 : 64, .keys = target.sm >= 80 ? 64 : 32};
-  // Q, K and V are staged as 32-bit values.
-  const auto rows =
-      static_cast<unsigned>(target.max_shared_bytes / 4 / size_of(compute_type(dtype)) / head_size);
-  const int size = std::clamp(static_cast<int>(std::bit_floor(rows)), 2, 64);
-  return {.queries = size, .keys = size};
+  return gpu_attention_tiling(target, head_size, dtype, dot);
 }
 
 /// The rows of the scores that one group computes.
@@ -36,19 +31,25 @@ struct Rows {
 };
 
 Rows declare_grid(KernelWriter& w, const AttentionDims& dims, int queries, bool longest_first) {
+  // Few rows get a smaller block, but none too small for tensor cores.
+  const auto block_of = [&](std::int64_t rows) {
+    const int unit = w.target().sm > 0 ? tensor_core_rows : 1;
+    return static_cast<int>(
+        std::min<std::int64_t>((std::max<std::int64_t>(rows, 1) + unit - 1) / unit * unit, queries));
+  };
   const Tile batch = w.grid_index(dims.batch).named("batch");
   const Tile sharing = w.index(dims.heads) / dims.kv_heads;
   if (const std::optional<std::int64_t> count = sharing.as_constant();
       count && w.index(dims.queries).as_constant() == 1) {
     const Tile kv_head = w.grid_index(dims.kv_heads).named("kv_head");
-    const Span within = w.grid(sharing, static_cast<int>(std::clamp<std::int64_t>(*count, 1, queries)));
+    const Span within = w.grid(sharing, block_of(*count));
     const Span heads = w.span(kv_head * sharing + within.origin(), within.size(), (kv_head + 1) * sharing);
     return {.batch = batch, .kv_head = kv_head, .span = heads, .head = heads, .query = 0};
   }
   const Tile head = w.grid_index(dims.heads).named("head");
   const std::int64_t known = w.index(dims.queries).as_constant().value_or(queries);
   if (known < queries)
-    queries = static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::max<std::int64_t>(known, 1))));
+    queries = block_of(std::bit_ceil(static_cast<unsigned>(std::max<std::int64_t>(known, 1))));
   const Span rows =
       w.grid({.extent = dims.queries, .size = queries, .backwards = longest_first}).named("query");
   return {.batch = batch,
@@ -74,8 +75,8 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
   const DType stored = v({0, 0, w.span(0, 1), outputs}).dtype();
   if (!is_float(stored)) fail(where, "attention: it takes floats, not {}.", to_string(stored));
   const DType type = compute_type(stored);
-  const AttentionTiling tiling =
-      options.tiling.value_or(default_tiling(w.target(), std::max(dims.head_size, dims.value_size), stored));
+  const AttentionTiling tiling = options.tiling.value_or(
+      default_tiling(w.target(), std::max(dims.head_size, dims.value_size), stored, options.dot));
   const Rows rows = declare_grid(w, dims, tiling.queries, options.causal != Causal::no);
   const bool decoding = rows.query.literal.has_value();
 
@@ -99,8 +100,8 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
     if (on_diagonal)
       scores = select(keys <= column(rows.query) + lead, scores, -std::numeric_limits<double>::infinity());
     const Tile next = max(peak, reduce_max(scores, 1)).named("next_peak");
-    const Tile weights = exp2((scores - next) * to_base_2).named("weights");
-    const Tile decay = exp2((peak - next) * to_base_2).named("decay");
+    const Tile weights = exp2_flushed((scores - next) * to_base_2).named("weights");
+    const Tile decay = exp2_flushed((peak - next) * to_base_2).named("decay");
     total.set(fma(total, decay, reduce_sum(weights, 1)));
     peak.set(next);
     const Tile values = v({rows.batch, rows.kv_head, keys, outputs});

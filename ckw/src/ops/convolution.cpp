@@ -169,7 +169,8 @@ class PixelProduct {
                           .dot = options,
                           .a_computed = !inside_ || !one_tap,
                           .b_packed = by_rows_ && weights_.tensor &&
-                                      is_packed(w_.target(), weights_.tensor->spec(), forward_ ? 0 : 1)});
+                                      is_packed(w_.target(), weights_.tensor->spec(), forward_ ? 0 : 1),
+                          .for_dot = true});
   }
 
   /// The tap's coordinates and then the channel, for a depth that runs across both. They are kept, and not

@@ -3,7 +3,7 @@
 #include <bit>
 #include <limits>
 
-#include "ckw/ops/matmul.h"
+#include "ops/gpu_tiling.h"
 
 namespace ckw::ops {
 namespace {
@@ -87,22 +87,6 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
   return best;
 }
 
-MatmulTiling gpu_tiling(const Target& target, const MatmulProblem& problem, const Sizes& size) {
-  const auto covering = [](std::int64_t extent, int least, int most) {
-    return static_cast<int>(
-        std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(extent, least, most))));
-  };
-  const int most = size_of(problem.dtype) == 8 || target.max_threads < 256 ? 64 : 128;
-  MatmulTiling tiling{.m = covering(size.m, 1, most), .n = covering(size.n, 1, most), .k = 16};
-  // Smaller blocks, while some compute units would have none.
-  while (blocks(size.m, tiling.m) * blocks(size.n, tiling.n) < target.compute_units &&
-         std::max(tiling.m, tiling.n) > 32) {
-    (tiling.m >= tiling.n ? tiling.m : tiling.n) /= 2;
-  }
-  if (tiling.m + tiling.n <= 128) tiling.k = 32;
-  return tiling;
-}
-
 }  // namespace
 
 MatmulTiling matmul_tiling(const Target& target, const MatmulProblem& problem) {
@@ -110,7 +94,8 @@ MatmulTiling matmul_tiling(const Target& target, const MatmulProblem& problem) {
     return std::max<std::int64_t>(size.value_or(large), 1);
   };
   const Sizes size{.m = known(problem.m), .n = known(problem.n), .k = known(problem.k)};
-  return target.cpu ? cpu_tiling(target, problem, size) : gpu_tiling(target, problem, size);
+  return target.cpu ? cpu_tiling(target, problem, size)
+                    : gpu_matmul_tiling(target, problem, size.m, size.n, size.k);
 }
 
 }  // namespace ckw::ops

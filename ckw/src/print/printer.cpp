@@ -63,6 +63,8 @@ std::string ModulePrinter::print(std::string_view heading, DType index_type) {
 
 void ModulePrinter::preamble() {
   if (cuda_) {
+    if (std::ranges::any_of(m_.storage, &kir::Storage::is_tensor_map))
+      out_ << "struct alignas(64) ckw_tensor_map {\n  unsigned long long opaque[16];\n};\n\n";
     if (widest_vector_ == 0) return;
     out_ << "template <typename T, int N>\nstruct alignas(sizeof(T) * N) ckw_vec {\n  T s[N];\n};\n\n";
     return;
@@ -84,7 +86,8 @@ void ModulePrinter::preamble() {
 
 void ModulePrinter::signature() {
   if (cuda_) {
-    out_ << "extern \"C\" __global__ void __launch_bounds__(" << m_.threads << ")\n";
+    out_ << "extern \"C\" __global__ void __launch_bounds__(" << m_.threads + m_.extra_threads
+         << (m_.prefers_registers ? ", 1)\n" : ")\n");
   } else {
     out_ << "__kernel __attribute__((reqd_work_group_size(" << m_.threads << ", 1, 1)))";
     if (shuffles_) out_ << " __attribute__((intel_reqd_sub_group_size(" << m_.target.subgroup_size << ")))";
@@ -100,6 +103,8 @@ void ModulePrinter::signature() {
     const std::size_t before = out_.size();
     if (parameter.storage >= 0 && m_.storage[parameter.storage].image) {
       out_ << (m_.storage[parameter.storage].writable ? "__write_only image2d_t" : "__read_only image2d_t");
+    } else if (parameter.storage >= 0 && m_.storage[parameter.storage].is_tensor_map) {
+      out_ << "const __grid_constant__ ckw_tensor_map";
     } else if (parameter.storage >= 0) {
       const kir::Storage& buffer = m_.storage[parameter.storage];
       pointer_type(buffer, {buffer.dtype});
@@ -152,7 +157,13 @@ void ModulePrinter::declaration(const Node& node) {
   if (storage.base >= 0) {
     pointer_type(storage, {storage.dtype});
     out_ << ' ' << m_.text(storage.name) << " = ";
-    address(storage.base, operand(node, 0), Binding::any);
+    const bool retyped = storage.dtype != m_.storage[storage.base].dtype;
+    if (retyped) {
+      out_ << '(';
+      pointer_type(storage, {storage.dtype});
+      out_ << ')';
+    }
+    address(storage.base, operand(node, 0), retyped ? Binding::unary : Binding::any);
     return;
   }
   type({storage.dtype, storage.is_variable ? static_cast<int>(storage.size) : 1});

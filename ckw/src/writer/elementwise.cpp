@@ -106,6 +106,7 @@ Tile rsqrt(const Operand& x) { return record(Opcode::rsqrt, x); }
 Tile cbrt(const Operand& x) { return record(Opcode::cbrt, x); }
 Tile exp(const Operand& x) { return record(Opcode::exp, x); }
 Tile exp2(const Operand& x) { return record(Opcode::exp2, x); }
+Tile exp2_flushed(const Operand& x) { return record(Opcode::exp2_flushed, x); }
 Tile expm1(const Operand& x) { return record(Opcode::expm1, x); }
 Tile log(const Operand& x) { return record(Opcode::log, x); }
 Tile log2(const Operand& x) { return record(Opcode::log2, x); }

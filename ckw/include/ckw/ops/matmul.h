@@ -23,6 +23,9 @@ struct MatmulProblem {
   /// Whether a is gathered or computed, and whether b has the layout of `packed_weights`.
   bool a_computed = false;
   bool b_packed = false;
+  /// Whether the blocks go to `dot`, and not to `matmul`, which on a GPU has a form without it for few rows
+  /// or columns.
+  bool for_dot = false;
   /// How many blocks of results a group holds at once.
   int results = 1;
 };
