@@ -154,6 +154,24 @@ TEST_P(Batches, AnOperatorRunsOnSamples) {
   EXPECT_EQ(sums.at(2).download<float>(), (std::vector<float>{0, 0, 0}));
 }
 
+TEST_P(Batches, EachProductTakesItsOwnSample) {
+  KernelWriter w("products", target());
+  const Batch xs = w.input_batch("xs", {f16, {"m", 64}});
+  const Tensor weights = w.input("weights", {f16, {64, 64}});
+  const Batch ys = w.output_batch("ys", {f32, {"m", 64}});
+  const Tile t = w.grid_samples(xs);
+  ops::matmul(w, xs[t], weights, ops::into(w, ys[t]));
+
+  const std::vector values{integers(f16, {3, 64}, -9, 9), integers(f16, {2, 64}, -9, 9)};
+  const Array identity = Array::from(f16, {64, 64}, [](std::int64_t i) { return i % 65 == 0 ? 1 : 0; });
+  const TensorBatch products = filled(device(), matrices({{3, 64}, {2, 64}}));
+  build(w.finish())
+      .launch({batch_of(device(), {values[0].desc(), values[1].desc()}, values),
+               device().tensor(f16, {64, 64}, identity.values()), products});
+  for (int sample = 0; sample < 2; ++sample)
+    EXPECT_EQ(products.at(sample).download<double>(), values[sample].values());
+}
+
 TEST_P(Batches, AnySampleCanBeAskedFor) {
   KernelWriter w("sum_of_samples", target());
   const Batch xs = w.input_batch("xs", {f32, {dynamic()}});

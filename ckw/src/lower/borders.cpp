@@ -22,7 +22,7 @@ Expr clamp_bound(Lowering& l, Id coordinate, bool upper, int depth = 3) {
   if (op.type.dtype != idx) return {};
   if (op.type.single()) return scalar(l, id);
   if (op.kind != Kind::map || depth == 0) return {};
-  const Opcode opcode = op.get<Opcode>();
+  const auto opcode = op.get<Opcode>();
   if (opcode != Opcode::min && opcode != Opcode::max) return {};
   const Expr a = clamp_bound(l, op.operands[0], upper, depth - 1);
   const Expr b = clamp_bound(l, op.operands[1], upper, depth - 1);

@@ -96,9 +96,12 @@ Expr enter_sample(Lowering& l, const Facts& known) {
   const Expr sample =
       l.b.let(origin_name(l, 0), firsts ? search_sample(l, firsts, group) : group / each, {.min = 0});
   l.grid_origins.push_back(sample);
-  for (int tensor = 0; tensor < std::ssize(l.program.declarations); ++tensor) {
-    const tir::Declaration& declaration = l.program.declarations[tensor];
-    if (declaration.is_sample() && !declaration.indirect) l.arguments.open_sample(tensor, sample);
+  // In the order of their batches, since C++ leaves that of `f(xs[t], ys[t])` unspecified.
+  const std::vector<tir::Declaration>& all = l.program.declarations;
+  for (int batch = 0; batch < std::ssize(all); ++batch) {
+    const auto own =
+        std::ranges::find_if(all, [&](const tir::Declaration& d) { return d.batch == batch && !d.indirect; });
+    if (own != all.end()) l.arguments.open_sample(static_cast<int>(own - all.begin()), sample);
   }
   return l.b.let("block", firsts ? group - l.b.cast(l.b.load(firsts, sample), idx) : group % each, known);
 }

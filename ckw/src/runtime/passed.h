@@ -17,7 +17,7 @@ class SampleTable;
 struct Passed {
   /// Makes room, so that `bind` need not allocate.
   void resize(std::size_t count);
-  void bind(std::span<const LaunchArgument> arguments);
+  void bind(std::span<const LaunchArgument> given);
   /// Makes each batch's binding that of one of its samples.
   void select(int sample);
 
