@@ -39,7 +39,7 @@ void for_each(Lowering& l, const Nest& nest, const Visit& visit);
 void for_each_at_edge(Lowering& l, Nest nest, const Visit& visit);
 
 /// Hands each of a nest's values to `consume`. If they are contiguous along `source_axis` and not along the
-/// nest's own axis, a CPU transposes them in registers.
+/// nest's own axis, a CPU transposes or interleaves them in registers.
 void copy(Lowering& l, const Nest& nest, int source_axis, const std::function<Expr(const Position&)>& produce,
           const std::function<void(const Position&, Expr)>& consume);
 

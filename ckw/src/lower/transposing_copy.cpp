@@ -43,14 +43,103 @@ void transpose(kir::Builder& b, std::vector<Expr>& rows) {
   }
 }
 
+using Produce = std::function<Expr(const Position&)>;
+using Consume = std::function<void(const Position&, Expr)>;
+
+bool has_few_whole_rows(Lowering& l, const Nest& nest) {
+  const int rows = nest.type.shape[nest.lane_axis];
+  return rows < 4 && count_along(l, nest.type, nest.lane_axis).is(rows);
+}
+
+/// The two axes of a copy, at one position on the others.
+class Plane {
+ public:
+  Plane(Lowering& l, const Nest& nest, int source_axis, const Position& base, const Produce& produce,
+        const Consume& consume)
+      : l_(l), nest_(nest), source_axis_(source_axis), base_(base), produce_(produce), consume_(consume) {}
+
+  void copy_squares() {
+    const int lanes = nest_.lanes;
+    const Expr zero = l_.b.index(0);
+    const Expr rows = count_along(l_, nest_.type, nest_.lane_axis);
+    const Expr columns = count_along(l_, nest_.type, source_axis_);
+    // With the shorter axis inside, each of its cache lines is finished before the next is begun.
+    if (nest_.type.shape[nest_.lane_axis] > nest_.type.shape[source_axis_]) {
+      vector_loop(l_, "row", zero, rows, lanes, [&](Expr target) {
+        vector_loop(l_, "col", zero, columns, target.lanes(), [&](Expr source) { move(source, target); });
+      });
+    } else {
+      vector_loop(l_, "col", zero, columns, lanes, [&](Expr source) {
+        vector_loop(l_, "row", zero, rows, lanes, [&](Expr target) { move(source, target); });
+      });
+    }
+  }
+
+  /// For a few rows, as the colours of an image are: their vectors are dealt out into as many again, each of
+  /// which runs on from the end of one short row of the target into the next.
+  void interleave(int lanes) {
+    const int rows = nest_.type.shape[nest_.lane_axis];
+    vector_loop(l_, "col", l_.b.index(0), count_along(l_, nest_.type, source_axis_), lanes, [&](Expr source) {
+      std::vector<Expr> values;
+      values.reserve(rows);
+      for (int row = 0; row < rows; ++row) values.push_back(produce_(at(source, l_.b.index(row))));
+      for (int first = 0; first < rows * source.lanes(); first += source.lanes()) {
+        std::vector<Expr> columns;
+        std::vector<Expr> targets;
+        std::vector<Expr> picked;
+        for (int place = first; place < first + source.lanes(); ++place) {
+          columns.push_back(l_.b.extract(source, place / rows));
+          targets.push_back(l_.b.index(place % rows));
+          picked.push_back(l_.b.extract(values[place % rows], place / rows));
+        }
+        const Expr along_source = l_.b.pack(columns);
+        const Position position = at(along_source, l_.b.pack(targets));
+        consume_(position, l_.b.pack(picked));
+      }
+    });
+  }
+
+ private:
+  Position at(Expr along_source, Expr along_target) {
+    Position position = base_;
+    position.coordinates[source_axis_] = position.registers[source_axis_] = along_source;
+    position.coordinates[nest_.lane_axis] = position.registers[nest_.lane_axis] = along_target;
+    position.visit = ++l_.visits;
+    return position;
+  }
+
+  /// A square, or at an edge a single vector or element.
+  void move(Expr source, Expr target) {
+    const int lanes = source.lanes();
+    if (lanes == 1 || target.lanes() == 1) {
+      const Position position = at(source, target);
+      consume_(position, produce_(position));
+      return;
+    }
+    std::vector<Expr> rows;
+    rows.reserve(lanes);
+    for (int row = 0; row < lanes; ++row)
+      rows.push_back(l_.b.splat(produce_(at(source, l_.b.extract(target, row))), lanes));
+    transpose(l_.b, rows);
+    for (int row = 0; row < lanes; ++row) consume_(at(l_.b.extract(source, row), target), rows[row]);
+  }
+
+  Lowering& l_;
+  const Nest& nest_;
+  int source_axis_;
+  const Position& base_;
+  const Produce& produce_;
+  const Consume& consume_;
+};
+
 }  // namespace
 
-void copy(Lowering& l, const Nest& nest, int source_axis, const std::function<Expr(const Position&)>& produce,
-          const std::function<void(const Position&, Expr)>& consume) {
-  const int lanes = nest.lanes;
+void copy(Lowering& l, const Nest& nest, int source_axis, const Produce& produce, const Consume& consume) {
   const int target_axis = nest.lane_axis;
-  if (!l.plan.rolled || lanes < 4 || source_axis < 0 || source_axis == target_axis ||
-      nest.type.shape[source_axis] < lanes) {
+  const bool narrow = nest.lanes < 4;
+  const int lanes = narrow ? widest_lanes(l.program.target, 4) : nest.lanes;
+  const bool crosses = l.plan.rolled && source_axis >= 0 && target_axis >= 0 && source_axis != target_axis;
+  if (!crosses || nest.type.shape[source_axis] < lanes || (narrow && !has_few_whole_rows(l, nest))) {
     for_each(l, nest, [&](const Position& position) { consume(position, produce(position)); });
     return;
   }
@@ -62,32 +151,12 @@ void copy(Lowering& l, const Nest& nest, int source_axis, const std::function<Ex
     others.type.bounds[axis] = none;
   }
   for_each(l, others, [&](const Position& base) {
-    const auto at = [&](Expr along_source, Expr along_target) {
-      Position position = base;
-      position.coordinates[source_axis] = position.registers[source_axis] = along_source;
-      position.coordinates[target_axis] = position.registers[target_axis] = along_target;
-      position.visit = ++l.visits;
-      return position;
-    };
-    const auto square = [&](Expr source, Expr target) {
-      std::vector<Expr> rows;
-      rows.reserve(lanes);
-      for (int row = 0; row < lanes; ++row)
-        rows.push_back(l.b.splat(produce(at(source, l.b.extract(target, row))), lanes));
-      transpose(l.b, rows);
-      for (int row = 0; row < lanes; ++row) consume(at(l.b.extract(source, row), target), rows[row]);
-    };
-    const Expr zero = l.b.index(0);
-    vector_loop(l, "row", zero, count_along(l, nest.type, target_axis), lanes, [&](Expr target) {
-      vector_loop(l, "col", zero, count_along(l, nest.type, source_axis), target.lanes(), [&](Expr source) {
-        if (source.lanes() > 1) {
-          square(source, target);
-        } else {
-          const Position position = at(source, target);
-          consume(position, produce(position));
-        }
-      });
-    });
+    Plane plane(l, nest, source_axis, base, produce, consume);
+    if (narrow) {
+      plane.interleave(lanes);
+    } else {
+      plane.copy_squares();
+    }
   });
 }
 

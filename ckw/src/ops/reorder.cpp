@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/blocks.h"
 #include "core/fail.h"
 #include "ops/reorder_tiling.h"
 
@@ -21,32 +22,38 @@ TensorSpec with_known_dims(const Tensor& tensor, const Tensor& other) {
   return spec;
 }
 
+/// A CPU driver deals groups to whichever core is free. With few groups, each core keeps to one part of the
+/// tensors and finds it in its own cache again; with more than one each, a busy core holds up little.
+constexpr int groups_per_core = 4;
+
 class Reorder {
  public:
-  Reorder(KernelWriter& w, const Tensor& from, const Tensor& to)
+  Reorder(KernelWriter& w, const Tensor& from, const Tensor& to, const ReorderOptions& options)
       : w_(w),
         from_(from),
         to_(to),
+        options_(options),
         source_(with_known_dims(from, to)),
         destination_(with_known_dims(to, from)),
         position_(to.rank(), w.index(0)) {}
 
-  void write(const ReorderOptions& options) {
+  void write() {
     if (std::ranges::count(destination_.dims, 0, &Extent::value) > 0) {
       (void)w_.grid_index(0);
       return;
     }
-    const ReorderTiling tiling = reorder_tiling(w_.target(), source_, destination_);
-    auto later = std::ranges::count_if(tiling.axes, [](const ReorderAxis& axis) { return axis.tile > 1; });
-    for (const ReorderAxis& axis : tiling.axes) {
-      later -= axis.tile > 1 ? 1 : 0;
-      add_digits(axis, positions_along(axis, static_cast<int>(later)));
+    tiling_ = reorder_tiling(w_.target(), source_, destination_);
+    const auto is_constant = [](const Extent& dim) { return dim.value.has_value(); };
+    if (w_.target().cpu && std::ranges::all_of(destination_.dims, is_constant)) {
+      move_runs_of_tiles();
+      return;
     }
-    for (int axis = 0; axis < to_.rank(); ++axis) add_masks(axis, tiling.top_units[axis]);
-
-    Tile values = w_.gather(from_, position_, read_);
-    if (from_.dtype() != to_.dtype()) values = cast(values, to_.dtype(), options.cast);
-    w_.scatter(to_, position_, values, written_);
+    Tiles positions;
+    for (const ReorderAxis& axis : tiling_.axes) {
+      positions.push_back(axis.tile == 1 ? w_.grid_index(extent(axis))
+                                         : index(w_.grid(extent(axis), axis.tile)));
+    }
+    move_tile(positions);
   }
 
  private:
@@ -60,17 +67,51 @@ class Reorder {
     return (dim(axis) + (brick - 1)) / brick * brick;
   }
 
-  /// Declares an axis of the grid. `later` axes of the tile come after this one.
-  Tile positions_along(const ReorderAxis& axis, int later) {
-    Tile extent = w_.index(1);
+  [[nodiscard]] Tile extent(const ReorderAxis& axis) const {
+    Tile product = w_.index(1);
     for (const ReorderDigit& digit : axis.digits) {
-      extent = digit.size ? extent * *digit.size
-                          : extent * ((padded_dim(digit.axis) + (digit.unit - 1)) / digit.unit);
+      product = digit.size ? product * *digit.size
+                           : product * ((padded_dim(digit.axis) + (digit.unit - 1)) / digit.unit);
     }
-    if (axis.tile == 1) return w_.grid_index(extent);
-    Tile positions = index(w_.grid(extent, axis.tile));
-    for (int added = 0; added < later; ++added) positions = expand(positions, -1);
-    return positions;
+    return product;
+  }
+
+  void move_runs_of_tiles() {
+    std::vector<std::int64_t> counts;
+    std::int64_t total = 1;
+    for (const ReorderAxis& axis : tiling_.axes) {
+      counts.push_back(bricks_in(extent(axis).as_constant().value(), axis.tile));
+      total *= counts.back();
+    }
+    const std::int64_t groups = std::min<std::int64_t>(total, groups_per_core * w_.target().compute_units);
+    const Tile group = w_.grid_index(groups);
+    const Tile begin = group * total / groups;
+    w_.for_(begin, (group + 1) * total / groups, [&](Tile rest) {
+      Tiles positions(counts.size());
+      for (std::size_t i = counts.size(); i-- > 0;) {
+        const ReorderAxis& axis = tiling_.axes[i];
+        const Tile origin = rest % counts[i] * axis.tile;
+        positions[i] = axis.tile == 1 ? origin : index(w_.span(origin, axis.tile, extent(axis)));
+        rest = rest / counts[i];
+      }
+      move_tile(positions);
+    });
+  }
+
+  /// `positions` has a scalar or a row for each axis of the tiling.
+  void move_tile(const Tiles& positions) {
+    int later = 0;
+    for (std::size_t i = positions.size(); i-- > 0;) {
+      Tile along = positions[i];
+      for (int added = 0; positions[i].rank() > 0 && added < later; ++added) along = expand(along, -1);
+      later += positions[i].rank();
+      add_digits(tiling_.axes[i], along);
+    }
+    for (int axis = 0; axis < to_.rank(); ++axis) add_masks(axis, tiling_.top_units[axis]);
+
+    Tile values = w_.gather(from_, position_, read_);
+    if (from_.dtype() != to_.dtype()) values = cast(values, to_.dtype(), options_.cast);
+    w_.scatter(to_, position_, values, written_);
   }
 
   void add_digits(const ReorderAxis& axis, Tile rest) {
@@ -101,8 +142,10 @@ class Reorder {
   KernelWriter& w_;
   const Tensor& from_;
   const Tensor& to_;
+  const ReorderOptions& options_;
   TensorSpec source_;
   TensorSpec destination_;
+  ReorderTiling tiling_;
   Operands position_;
   AccessOptions read_{.border = Border::unchecked};
   AccessOptions written_{.border = Border::unchecked, .zero_padding = false};
@@ -119,7 +162,7 @@ void reorder(KernelWriter& w, const Tensor& from, const Tensor& to, const Reorde
     w.require({from.dim(axis) == to.dim(axis), where},
               fmt::format("reorder's tensors agree in dim {}", axis));
   }
-  Reorder(w, from, to).write(options);
+  Reorder(w, from, to, options).write();
 }
 
 Kernel reorder(const Target& target, const TensorSpec& from, const TensorSpec& to,

@@ -135,9 +135,9 @@ bool lengthen_innermost(Axes& axes, int side, int lanes) {
   const std::int64_t extent = extent_of(axes[order[0]]);
   if (extent % lanes == 0 || extent > 8 * lanes || !follows(axes[order[0]], axes[order[1]], side))
     return false;
-  // The other tensor's own vectors are worth more, unless this one would have none at all.
-  if (order[1] == other && (side == source || extent >= 4)) return false;
-  if (order[0] == other && side == source) return false;
+  // The other tensor keeps the axis of its own vectors, and an axis that both share grows with the
+  // destination.
+  if (order[1] == other || (order[0] == other && side == source)) return false;
   join(axes, order[0], order[1]);
   return true;
 }
@@ -169,11 +169,11 @@ void grow_tile(Axes& axes, std::int64_t budget) {
 }
 
 std::int64_t tile_budget(const Target& target, const Axes& axes, int element_bytes) {
-  // A CPU's tile stays in its first-level cache. A GPU's gives each of 256 threads two 16-byte accesses.
-  const std::int64_t most = (target.cpu ? 16384 : 8192) / element_bytes;
+  // A CPU's tile stays in its second-level cache. A GPU's gives each of 256 threads two 16-byte accesses.
+  const std::int64_t most = (target.cpu ? 65536 : 8192) / element_bytes;
   Known elements = 1;
   for (const ReorderAxis& axis : axes) elements = times(elements, extent_of(axis));
-  return std::clamp<std::int64_t>(elements.value_or(unbounded) / target.compute_units, 1024,
+  return std::clamp<std::int64_t>(elements.value_or(unbounded) / (8 * target.compute_units), 1024,
                                   std::max<std::int64_t>(most, 1024));
 }
 
