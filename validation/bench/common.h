@@ -15,6 +15,10 @@ namespace ckw::bench {
 /// Every contender's workers are pinned, one to a core. Left alone, Linux often wakes two on one core and
 /// keeps them there for longer than a run lasts.
 [[nodiscard]] cpu_set_t only_core(std::size_t core);
+/// To be called before any other use of oneDNN.
+void pin_onednn_workers();
+/// The caller is oneDNN's last thread, so it is pinned too while this runs.
+[[nodiscard]] Contender onednn_contender(std::function<void()> run, std::function<void()> check);
 
 /// Throws unless an OpenCL or CLBlast status is 0.
 void check_status(int status, const char* call);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <exception>
 
+#include "bench/common.h"
 #include "bench/groups.h"
 #include "bench/table.h"
 
@@ -72,6 +73,7 @@ class Session {
 
 bool run_benchmarks(const std::string& pattern) {
   setenv("POCL_AFFINITY", "1", 0);  // See only_core.
+  pin_onednn_workers();
   // The peers run on the CPU, so a GPU would not be a fair place for ckw.
   const Device device = Device::open("Portable Computing Language");
   benchmark::AddCustomContext("device", device.info().name);

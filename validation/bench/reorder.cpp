@@ -2,9 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <cstring>
-#include <filesystem>
 #include <memory>
-#include <set>
 #include <stdexcept>
 
 #include "bench/common.h"
@@ -23,27 +21,6 @@ struct Job {
   DType to_type = f32;
 };
 
-std::set<pid_t> thread_ids() {
-  std::set<pid_t> ids;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    ids.insert(std::stoi(task.path().filename().string()));
-  }
-  return ids;
-}
-
-/// oneDNN starts its workers at its first large job, and has no call that pins them. Its last thread is the
-/// caller's, which moves to the core that is left.
-void pin_new_workers(const std::function<void()>& job) {
-  const std::set<pid_t> before = thread_ids();
-  job();
-  std::size_t worker = 0;
-  for (const pid_t id : thread_ids()) {
-    if (before.contains(id)) continue;
-    const cpu_set_t core = only_core(worker++);
-    sched_setaffinity(id, sizeof(core), &core);
-  }
-}
-
 /// Aligned to pages, as oneDNN's own memory is.
 std::shared_ptr<HostTensor::Lock> host_memory(const TensorDesc& desc) {
   return std::make_shared<HostTensor::Lock>(HostTensor(desc).lock());
@@ -58,10 +35,8 @@ Contest reorder_contest(const Device& device, const Job& job) {
   std::vector<float> values = random_floats(x.desc.elements(), 1);
   for (float& value : values) value *= 200;
   const auto source = host_memory(x.desc);
-  pin_new_workers([&] {
-    peers::OneDnnReorder(job.dims, {f32, Layout(from.tag).letters()}, from)
-        .run(std::as_bytes(std::span(values)), source->bytes());
-  });
+  peers::OneDnnReorder(job.dims, {f32, Layout(from.tag).letters()}, from)
+      .run(std::as_bytes(std::span(values)), source->bytes());
   x.buffer.write(source->bytes());
   y.buffer.write(std::vector(y.buffer.size(), std::byte{0xFF}));
 
@@ -81,7 +56,7 @@ Contest reorder_contest(const Device& device, const Job& job) {
       throw std::runtime_error("ckw's bytes differ from oneDNN's");
     }
   };
-  return {{{"ckw", run_ckw, check}, {"oneDNN", run_peer, check}},
+  return {{{"ckw", run_ckw, check}, onednn_contender(run_peer, check)},
           static_cast<double>(x.buffer.size() + y.buffer.size())};
 }
 

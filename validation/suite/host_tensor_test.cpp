@@ -15,6 +15,10 @@ using Storage = HostTensor::Storage;
 
 class HostTensors : public OnDevice {
  protected:
+  static bool can_map() { return GetParam().kind != Rig::Kind::oclgrind; }
+  static constexpr const char* why_not =
+      "Oclgrind can take a buffer that was never uploaded for uninitialised";
+
   /// Doubles a matrix of any strides in place.
   Program doubler() {
     KernelWriter w("double_all", target());
@@ -52,6 +56,7 @@ std::vector<float> read(const HostTensor& tensor) {
 TEST_P(HostTensors, LocksTakeTurnsWithTheDevice) {
   const Program program = doubler();
   for (const Storage storage : {Storage::device, Storage::mapped}) {
+    if (storage == Storage::mapped && !can_map()) GTEST_SKIP() << why_not;
     const HostTensor tensor(device(), {TensorDesc(f32, {2, 2}), storage});
     EXPECT_EQ(tensor.properties().storage, storage);
     {
@@ -82,6 +87,7 @@ TEST_P(HostTensors, AdoptedViewsOfOneBufferLockApart) {
 }
 
 TEST_P(HostTensors, KernelsWriteAProducersHostMemory) {
+  if (!can_map()) GTEST_SKIP() << why_not;
   Producer producer;
   {
     std::optional<TensorView> view;

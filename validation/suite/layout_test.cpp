@@ -1,4 +1,6 @@
 // Kernels that know nothing of layouts, run on blocked tensors and on views.
+#include <cmath>
+
 #include "ckw/ckw.h"
 #include "support/harness.h"
 
@@ -32,7 +34,8 @@ TEST_P(Layouts, PaddingIsZeroAtAnySize) {
 }
 
 TEST_P(Layouts, CornersOfNestedBlocksAreZero) {
-  const Program program = build(add_one(target(), any_size("oihw"), any_size("OIhw2i8o2i"), 8, 8));
+  const Program program =
+      build(add_one(target(), any_size("oihw"), any_size("OIhw2i8o2i"), 8, 8), {.wide = true});
   for (const Dims& dims : {Dims{9, 5, 1, 3}, Dims{8, 7, 2, 1}, Dims{3, 8, 1, 5}}) {
     const Array x = integers(f32, dims, 0, 99);
     Array y(Layout("OIhw2i8o2i").desc(f32, dims));
@@ -62,6 +65,35 @@ TEST_P(Layouts, MaskedScatterZeroesPadding) {
   w.scatter(w.output("y", y.spec()), {k / 5, k % 5}, k + 1, {.mask = k < 15});
   run(w.finish(), {y});
   EXPECT_TRUE(equals(y, [](std::int64_t i) { return i + 1; }));
+}
+
+TEST_P(Layouts, FlattenedPixelsMoveAsVectors) {
+  for (const int width : {7, 4}) {
+    const Array x = integers(f32, {40, width}, 0, 99);
+    Array y(f32, {x.size()});
+    KernelWriter w("flatten", target());
+    const Tensor image = w.input("x", x.spec());
+    const Span pixels = w.grid(x.size(), 128);
+    const Tile values = w.gather(image, {pixels / width, pixels % width}, {.border = Border::unchecked});
+    w.store(w.output("y", y.spec()), {pixels}, values);
+    const Kernel kernel = w.finish();
+    EXPECT_EQ(kernel.report.accesses[0].vector_width, target().vector_bytes / 4) << width;
+    run(kernel, {x, y});
+    EXPECT_TRUE(equals(y, x));
+  }
+}
+
+TEST_P(Layouts, FewPlanesInterleaveIntoPaddedPixels) {
+  const Array x = integers(f32, {3, 21}, 0, 99);
+  Array y(Layout("Ab4a").desc(f32, x.dims()));
+  KernelWriter w("interleave", target());
+  const Tensor planes = w.input("x", x.spec());
+  const Span colours = w.span(0, 3);
+  const Span pixels = w.grid(21, 16);
+  w.store(w.output("y", y.spec()), {colours, pixels},
+          w.load(planes, {colours, pixels}) + cast(column(colours), f32));
+  run(w.finish(), {x, y});
+  EXPECT_TRUE(equals(y, [&](std::int64_t i) { return x[i] + std::floor(static_cast<double>(i) / 21); }));
 }
 
 TEST_P(Layouts, MatmulRunsOnBlockedFactors) {

@@ -55,6 +55,17 @@ TEST_P(Reorder, MatchesOneDnn) {
   check({{19, 9, 3, 1}, "hwio", "OIhw8i16o2i", f32, bf16});
 }
 
+TEST_P(Reorder, BothSidesMoveAsVectors) {
+  const auto spec = [](const char* tag) { return Layout(tag).spec(f32, {32, 64, 14, 14}); };
+  for (const auto& [from, to] :
+       {std::pair("nchw", "nhwc"), {"nchw", "nChw16c"}, {"nChw16c", "nchw"}, {"nChw8c", "nhwc"}}) {
+    for (const Report::Access& access : ops::reorder(target(), spec(from), spec(to)).report.accesses) {
+      EXPECT_EQ(access.vector_width, target().vector_bytes / 4)
+          << access.tensor << " of " << from << " to " << to;
+    }
+  }
+}
+
 TEST_P(Reorder, OneKernelServesAnySize) {
   const std::vector<Extent> dims(4);
   const Program program =
@@ -72,12 +83,22 @@ TEST_P(Reorder, ViewsAndBlocksThatDoNotNest) {
   from.buffer.write(x.bytes());
   const TensorView wide = from.broadcast({5, 2, 14});
   const TensorView threes = device().tensor(Layout("AbC2a3c").desc(i16, {5, 2, 14}));
+  threes.buffer.write(poison(i16, threes.buffer.size()));
   const TensorView fours = device().tensor(Layout("baC4c").desc(i32, {5, 2, 14}));
   for (const auto& [a, b] : {std::pair(wide, threes), std::pair(threes, fours)}) {
     build(ops::reorder(target(), TensorSpec::exactly(a.desc), TensorSpec::exactly(b.desc))).launch({a, b});
   }
   const std::vector<double> result = fours.download<double>();
   for (std::int64_t i = 0; i < 140; ++i) EXPECT_EQ(result[i], x.at({i / 28, 0, i % 14})) << i;
+}
+
+TEST_P(Reorder, PacksAndUnpacksHalfBytes) {
+  const Array x = integers(i8, {2, 11, 3, 3}, -9, 9);
+  Array packed(Layout("nChw8c").desc(i4, x.dims()));
+  Array y(Layout("nhwc").desc(i32, x.dims()));
+  run(ops::reorder(target(), x.spec(), packed.spec()), {x, packed});
+  run(ops::reorder(target(), packed.spec(), y.spec()), {packed, y});
+  EXPECT_TRUE(equals(y, [&](std::int64_t i) { return std::clamp(x[i], -8.0, 7.0); }));
 }
 
 using ReorderOnCpu = Reorder;

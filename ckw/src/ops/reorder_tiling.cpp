@@ -26,8 +26,8 @@ Known times(Known a, Known b) {
 /// In elements, from one brick to the next.
 Known outer_stride(const TensorSpec& spec, int axis) {
   if (!spec.strides.empty()) {
-    const Known bytes = spec.strides[axis].value;
-    return bytes ? Known(*bytes / size_of(spec.dtype)) : std::nullopt;
+    const Known bits = times(spec.strides[axis].value, 8);
+    return bits ? Known(*bits / bit_size(spec.dtype)) : std::nullopt;
   }
   Known stride = 1;
   for (int inner = axis + 1; inner < spec.rank(); ++inner) stride = times(stride, spec.dims[inner].value);

@@ -109,6 +109,10 @@ HostTensor::HostTensor(const Device& device, const Properties& properties, Where
 
 HostTensor HostTensor::adopt(const TensorView& view, Where where) {
   check_in_buffer("the tensor", view.desc, view.buffer.size(), where);
+  if (view.buffer.memory().image) {
+    fail(where, "{} is an OpenCL image, whose bytes have no addresses; copy it to a buffer",
+         to_string(view.desc));
+  }
   // A lock of its own, so that several tensors in one buffer can be locked together.
   const auto memory = std::make_shared<backend::Memory>(view.buffer.memory());
   memory->locked = std::make_shared<std::atomic<bool>>();
