@@ -1,5 +1,7 @@
 #include "core/blocks.h"
 
+#include <ranges>
+
 #include "core/carriers.h"
 #include "core/fail.h"
 
@@ -53,12 +55,12 @@ std::int64_t brick_bytes(DType dtype, std::span<const InnerBlock> blocks) {
 std::int64_t bytes_along(const TensorDesc& desc, int axis, std::int64_t position) {
   std::int64_t bits = 0;
   std::int64_t stride = bit_size(desc.dtype());
-  for (auto block = desc.blocks().rbegin(); block != desc.blocks().rend(); ++block) {
-    if (block->axis == axis) {
-      bits += position % block->size * stride;
-      position /= block->size;
+  for (const InnerBlock& block : std::views::reverse(desc.blocks())) {
+    if (block.axis == axis) {
+      bits += position % block.size * stride;
+      position /= block.size;
     }
-    stride *= block->size;
+    stride *= block.size;
   }
   return (bits / 8) + (position * desc.strides()[axis]);
 }

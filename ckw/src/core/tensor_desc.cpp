@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <ranges>
 
 #include "core/blocks.h"
 #include "core/carriers.h"
@@ -151,9 +152,9 @@ bool is_dense(const TensorDesc& desc) {
 bool is_dense_in(const TensorDesc& desc, std::span<const int> order) {
   if (desc.elements() == 0) return true;
   std::int64_t expected = brick_bytes(desc.dtype(), desc.blocks());
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    const std::int64_t bricks = bricks_along(desc, *axis);
-    if (bricks != 1 && desc.strides()[*axis] != expected) return false;
+  for (const int axis : std::views::reverse(order)) {
+    const std::int64_t bricks = bricks_along(desc, axis);
+    if (bricks != 1 && desc.strides()[axis] != expected) return false;
     if (__builtin_mul_overflow(expected, bricks, &expected)) return false;
   }
   return true;

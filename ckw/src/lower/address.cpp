@@ -61,7 +61,7 @@ class Padding {
     for (std::size_t i = first; i < axes_.size(); ++i) {
       const int axis = axes_[i];
       const auto [any, lanes] = at_end(at, axis, mask);
-      l_.b.if_(any, [&, lanes = lanes] {
+      l_.b.if_(any, [&] {
         zero_along(at, axis, lanes, [&](const Coordinates& padding) { zero_behind(padding, lanes, i + 1); });
       });
     }
