@@ -73,6 +73,16 @@ TEST_P(Rows, LogSoftmaxAcrossColumns) {
   }
 }
 
+TEST_P(Rows, AResultThatIsTooShortIsRefused) {
+  KernelWriter w("softmax", target());
+  const Tensor input = w.input("x", any_size(f32, 1));
+  ops::softmax(w, input, ops::from(w, input), ops::into(w, w.output("y", any_size(f32, 1))));
+  const Program program = build(w.finish());
+  const Array x = uniform(f32, {9});
+  Array y(f32, {8});
+  EXPECT_TRUE(refuses([&] { run(program, {x, y}); }, "y.dim(0) is at least x.dim(0)"));
+}
+
 TEST_P(Rows, CrossEntropy) {
   const Array logits = uniform(f16, {5, 37}, -9, 9);
   const Array labels = Array::of(i64, {5}, {0, 36, -100, 37, 11});

@@ -76,7 +76,7 @@ bool limited_to_dim(Lowering& l, const tir::Op& op, int axis, Expr dim) {
   if (l.arguments.knowledge().at_most(limit, {.tensor = access.tensor, .first = axis, .last = axis}))
     return true;
   // The author's own condition may be what keeps the access inside.
-  if (access.border[axis] != Border::checked || l.open_conditions > 0) return false;
+  if (access.border[axis] != Border::checked || l.may_have_returned) return false;
   return assume_within_dim(l.program, op, axis, limit, l.kernel);
 }
 

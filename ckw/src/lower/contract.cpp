@@ -127,6 +127,20 @@ void find_aliases(const tir::Program& program, const Plan& plan, Kernel& kernel)
   }
 }
 
+/// Holds for the launches that never reach an op. Unset if the host cannot tell.
+std::optional<HostExpr> unreached(const tir::Program& program, const tir::Op& op) {
+  HostExpr skipped = HostExpr::constant(0);
+  for (int block = op.block; block != 0; block = program[program.blocks[block].owner].block) {
+    const tir::Op& owner = program[program.blocks[block].owner];
+    if (owner.kind == Kind::while_) return std::nullopt;
+    if (owner.kind != Kind::if_) continue;
+    const std::optional<HostExpr> condition = tir::host_value(program, owner.operands[0]);
+    if (!condition) return std::nullopt;
+    skipped = either(std::move(skipped), equals(*condition, HostExpr::constant(block == owner.blocks[0] ? 0 : 1)));
+  }
+  return skipped;
+}
+
 std::string describe_limit(const tir::Program& program, Id limit) {
   const tir::Op& op = program[limit];
   if (const std::optional<std::int64_t> known = tir::constant_value(program, limit))
@@ -160,11 +174,13 @@ void declare_contract(const tir::Program& program, const Plan& plan, Kernel& ker
 bool assume_within_dim(const tir::Program& program, const tir::Op& access, int axis, Id limit,
                        Kernel& kernel) {
   const std::optional<HostExpr> known = tir::host_value(program, limit);
-  if (!known) return false;
+  const std::optional<HostExpr> excused = unreached(program, access);
+  if (!known || !excused) return false;
   const Parameter& tensor = program.tensor_of(access).parameter;
   HostExpr holds = at_most(
       *known,
       tir::host_value(program, {.tensor = access.get<tir::Access>().tensor, .first = axis, .last = axis}));
+  if (excused->as_constant() != 0) holds = either(std::move(holds), *excused);
   if (holds.as_constant() == 0) {
     fail(access.where,
          "positions up to {} run past axis {} of '{}', which is {}. If that is meant, pass Border::constant.",

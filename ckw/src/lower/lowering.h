@@ -100,8 +100,7 @@ struct Lowering {
   int visits = 0;
   std::vector<LoadedWords> words;
   int loop_depth = 0;
-  /// How many conditions and returns may skip the code being built.
-  int open_conditions = 0;
+  bool may_have_returned = false;
   /// Whether the nest being built has a mask or a tail.
   bool masked = false;
   /// The tensors whose pixels it reads as words. They are not empty.

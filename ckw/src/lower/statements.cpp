@@ -143,13 +143,11 @@ void lower_loop(Lowering& l, Id id) {
 
 void lower_while(Lowering& l, const tir::Op& op) {
   ++l.loop_depth;
-  ++l.open_conditions;
   const auto test = [&] {
     lower_block(l, op.blocks[0]);
     return scalar(l, l.program.blocks[op.blocks[0]].yields[0]);
   };
   l.shared.repeat_while(test, [&] { lower_block(l, op.blocks[1]); });
-  --l.open_conditions;
   --l.loop_depth;
 }
 
@@ -177,14 +175,11 @@ void lower_value(Lowering& l, Id id) {
 
 void lower_if(Lowering& l, const tir::Op& op, const std::function<void(int)>& body) {
   const Expr condition = scalar(l, op.operands[0]);
-  const int open = condition.constant() ? 0 : 1;
-  l.open_conditions += open;
   const auto branch_body = [&](std::size_t branch) -> kir::Builder::Body {
     if (branch == op.blocks.size()) return {};
     return [&, branch] { body(op.blocks[branch]); };
   };
   l.shared.branch(condition, branch_body(0), branch_body(1));
-  l.open_conditions -= open;
 }
 
 void lower_counted_loop(Lowering& l, Id loop, const std::function<void(Expr)>& body) {
@@ -226,8 +221,7 @@ void lower_op(Lowering& l, Id id) {
     case Kind::if_: lower_if(l, op, [&](int block) { lower_block(l, block); }); break;
     case Kind::return_:
       l.b.return_();
-      // All that follows depends on the condition around this.
-      ++l.open_conditions;
+      l.may_have_returned = true;
       break;
     case Kind::barrier: l.shared.barrier(); break;
     case Kind::sample: lower_sample(l, op); break;
