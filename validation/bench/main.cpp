@@ -21,6 +21,7 @@ void print_help() {
 
 /// The table is the display.
 class NoDisplay : public benchmark::BenchmarkReporter {
+ public:
   bool ReportContext(const Context& /*context*/) override { return true; }
   void ReportRuns(const std::vector<Run>& /*runs*/) override {}
 };

@@ -85,9 +85,9 @@ void check_branches_and_loops(OnDevice& test, Scope scope) {
     w.for_(begin, end, step, [&](const Tile& k) { digits.set(digits * 3 + k); });
     return digits.get();
   };
-  const auto traced = [](double begin, double end, double step) {
+  const auto traced = [](int begin, int end, int step) {
     double digits = 0;
-    for (double k = begin; step > 0 ? k < end : k > end; k += step) digits = digits * 3 + k;
+    for (int k = begin; step > 0 ? k < end : k > end; k += step) digits = digits * 3 + k;
     return digits;
   };
   expect("up", trace(-1, value, 1), [=](double v) { return traced(-1, v, 1); });

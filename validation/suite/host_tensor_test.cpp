@@ -44,7 +44,7 @@ struct Producer {
 
   std::vector<float> values{1, 2, 3, 4, 5, 6};
   Dims shape{2, 3};
-  DLManagedTensor managed{};
+  DLManagedTensor managed{.dl_tensor = {.device = {kDLCPU, 0}}};
   int deleted = 0;
 };
 

@@ -87,7 +87,7 @@ TEST_P(Movement, SplitUndoesConcat) {
     EXPECT_TRUE(equals(left, a));
     EXPECT_TRUE(equals(right, b));
   }
-  const Array part = uniform(bf16, {1, 2}), other = part;
+  const Array part = uniform(bf16, {1, 2}), other = uniform(bf16, {1, 2});
   Array too_long(bf16, {1, 5});
   EXPECT_TRUE(refuses([&] { run(concat, {part, other, too_long}); }, "the parts of concat add up"));
 }

@@ -34,6 +34,7 @@ TEST(Golden, Sources) {
 
 /// Numbers as German has them.
 struct Commas : std::numpunct<char> {
+ protected:
   char do_decimal_point() const override { return ','; }
   char do_thousands_sep() const override { return '.'; }
   std::string do_grouping() const override { return "\3"; }

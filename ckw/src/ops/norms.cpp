@@ -98,9 +98,9 @@ void group_norm(KernelWriter& w, const Domain& domain, int groups, const Source&
              .sum = in_group(options.sum)});
 }
 
-Source batch_norm(const Source& x, Source mean, Source variance, NormOptions options) {
+Source batch_norm(const Source& x, Source mean, Source variance, const NormOptions& options) {
   return [x = with_residual(x, options), mean = std::move(mean), variance = std::move(variance),
-          options = std::move(options)](const Position& at) {
+          options](const Position& at) {
     const Tile values = x(at);
     if (options.sum) options.sum(at, values);
     return affine(options, at, (values - mean(at)) * rsqrt(variance(at) + options.epsilon));

@@ -164,7 +164,7 @@ struct Export {
   HostTensor kept;
   Ints shape;
   Ints strides;
-  DLManagedTensor managed{};
+  DLManagedTensor managed{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 DLDataType type_code_of(const TensorDesc& desc, Where where) {

@@ -68,6 +68,7 @@ std::array<int, 3> Instruction::shape() {
     int m = 0;
     int n = 0;
     int k = 0;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): three digits cannot overflow.
     if (std::sscanf(word.c_str(), "m%3dn%3dk%3d", &m, &n, &k) != 3) continue;
     expect(fmt::format("m{}n{}k{}", m, n, k));
     return {m, n, k};
