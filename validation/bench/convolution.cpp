@@ -3,6 +3,7 @@
 #include <clblast.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "bench/common.h"
@@ -120,7 +121,7 @@ Contender ckw_contender(const Device& device, const ConvLayer& layer, int pass, 
   if (winograd) views[1] = transformed_for_winograd(device, views[1]);
 
   // The result is the last parameter.
-  std::rotate(views.begin(), views.begin() + ((pass + 1) % 3), views.end());
+  std::ranges::rotate(views, views.begin() + ((pass + 1) % 3));
   KernelWriter w("convolution", device.target());
   const Tensor a = w.input("a", spec_of(views[0])), b = w.input("b", spec_of(views[1])),
                result = w.output("result", spec_of(views[2]));

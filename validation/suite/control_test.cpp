@@ -90,9 +90,18 @@ void check_branches_and_loops(OnDevice& test, Scope scope) {
     for (int k = begin; step > 0 ? k < end : k > end; k += step) digits = digits * 3 + k;
     return digits;
   };
-  expect("up", trace(-1, value, 1), [=](double v) { return traced(-1, v, 1); });
-  expect("down", trace(value, -1, -3), [=](double v) { return traced(v, -1, -3); });
-  expect("stepped", trace(1, 9, value), [=](double v) { return v > 0 ? traced(1, 9, v) : 0; });
+  expect("up", trace(-1, value, 1), [=](double v) {
+    const int n = static_cast<int>(v);
+    return traced(-1, n, 1);
+  });
+  expect("down", trace(value, -1, -3), [=](double v) {
+    const int n = static_cast<int>(v);
+    return traced(n, -1, -3);
+  });
+  expect("stepped", trace(1, 9, value), [=](double v) {
+    const int n = static_cast<int>(v);
+    return n > 0 ? traced(1, 9, n) : 0;
+  });
 
   const Var left = w.var("left", value);
   const Var steps = w.var("steps", 0);

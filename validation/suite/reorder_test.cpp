@@ -156,7 +156,7 @@ TEST(Tags, AllOfOneDnnsPlaceElementsAsItDoes) {
     SCOPED_TRACE(tag);
     const Layout layout(tag);
     EXPECT_EQ(layout.tag(), tag);
-    const std::string plain = layout.letters();
+    const std::string& plain = layout.letters();
     // One more than a brick, along as many axes as keep the tensor small.
     const TensorDesc unit = layout.desc(u8, Dims(plain.size(), 1));
     Dims dims(plain.size(), 1);

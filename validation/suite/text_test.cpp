@@ -54,7 +54,7 @@ TEST_P(Text, PrintsEachElementOnce) {
   Probe w(*this, {.build = {.allow_stack = true}});
   const Input x = w.given("x", {f16, {"n"}}, {0.5, -2, 8});
   const Span i = w.span(0, 4, x.dim(0));
-  w.print("100%d \"{}\" \\n {} {}", {w.constant(i64, -5'000'000'000), w.constant(u8, 200), x.dim(0) > 2});
+  w.print(R"(100%d "{}" \n {} {})", {w.constant(i64, -5'000'000'000), w.constant(u8, 200), x.dim(0) > 2});
   w.print("x[{}] = {}", {i, w.load(x, {i})});
   testing::internal::CaptureStdout();
   w.check({{"n", 3}});

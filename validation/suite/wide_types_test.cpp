@@ -193,7 +193,7 @@ TEST_P(WideTypes, ProductsAccumulatePast64Bits) {
     const auto [rows, columns] = w.grid({5, 8}, {5, 8});
     const Var by_dot = w.var("by_dot", wide, {rows, columns}, 0);
     const Var by_sum = w.var("by_sum", wide, {rows, 1}, highest(u64));
-    w.loop(depth, 16, [&](Span k) {
+    w.loop(depth, 16, [&](const Span& k) {
       const Tile x = w.load(left, {rows, k});
       by_dot.set(dot(x, w.load(right, {k, columns}), by_dot));
       by_sum += reduce_sum(cast(x, wide) * transpose(w.load(right, {k, rows})), 1);

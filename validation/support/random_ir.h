@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <random>
+#include <ranges>
 #include <vector>
 
 #include "ir/builder.h"
@@ -140,9 +141,9 @@ class RandomIr {
   /// Mostly a recent one, so that expressions grow deep.
   Sample pick(DType dtype, bool scalar = false) {
     std::int64_t skip = below(2) == 0 ? below(2) : below(12);
-    for (auto sample = samples.rbegin(); sample != samples.rend(); ++sample) {
-      const bool fits = sample->expr.dtype() == dtype && (!scalar || sample->expr.lanes() == 1);
-      if (fits && !sample->expr.constant() && skip-- == 0) return *sample;
+    for (auto& sample : std::views::reverse(samples)) {
+      const bool fits = sample.expr.dtype() == dtype && (!scalar || sample.expr.lanes() == 1);
+      if (fits && !sample.expr.constant() && skip-- == 0) return sample;
     }
     return literal(dtype);
   }

@@ -72,7 +72,7 @@ bool limited_to_dim(Lowering& l, const tir::Op& op, int axis, Expr dim) {
   if (limit == none) return false;
   if ((scalar(l, limit) <= dim).is(1)) return true;
   if (l.program.tensor_of(op).indirect) return false;
-  const tir::Access& access = op.get<tir::Access>();
+  const auto& access = op.get<tir::Access>();
   if (l.arguments.knowledge().at_most(limit, {.tensor = access.tensor, .first = axis, .last = axis}))
     return true;
   // The author's own condition may be what keeps the access inside.

@@ -137,7 +137,7 @@ Expr evaluate(Lowering& l, Id id, const Position& position);
 Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position);
 /// Operand `slot` of an op, at the op's position.
 Expr evaluate_operand(Lowering& l, Id id, int slot, const Position& position);
-Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position);
+
 /// An elementwise op's own expression, whatever its home.
 Expr compute(Lowering& l, Id id, const Position& position);
 /// A position in a tile that lies whole in a thread's registers or in memory.

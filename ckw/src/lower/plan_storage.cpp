@@ -2,6 +2,7 @@
 //
 // A value stays lazy unless that would repeat real work or read something after it has been overwritten.
 #include <algorithm>
+#include <ranges>
 
 #include "lower/access_patterns.h"
 #include "lower/plan.h"
@@ -55,7 +56,7 @@ class StoragePlanner {
     for (const Id id : order_) {
       if (program_[id].kind == Kind::assign) accumulate_in_place(id);
     }
-    for (auto id = order_.rbegin(); id != order_.rend(); ++id) decide(*id);
+    for (int& id : std::views::reverse(order_)) decide(id);
   }
 
  private:

@@ -141,6 +141,7 @@ class Reduction {
       const Expr end = count.facts().multiple_of(step) ? count : count / step * step;
       if (end == done) continue;
       std::vector<Chain> chains;
+      chains.reserve(step / lanes);
       for (int chain = 0; chain < step / lanes; ++chain)
         chains.push_back(start_chain(chain == 0 ? total : identities(lanes)));
       l_.b.for_("col", done, end, l_.b.index(step), 1, [&](Expr at) {

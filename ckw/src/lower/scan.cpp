@@ -31,10 +31,12 @@ Expr scan_lanes(Lowering& l, Id id, Expr values) {
   for (int distance = 1; distance < lanes; distance *= 2) {
     std::vector<Expr> earlier;
     std::vector<Expr> merged;
+    earlier.reserve(lanes);
     for (int lane = 0; lane < lanes; ++lane)
       earlier.push_back(l.b.extract(values, std::max(lane - distance, 0)));
     const Expr combined =
         l.b.read(l.b.variable("combined", combine(l, id, {l.b.pack(earlier)}, {values})[0]));
+    merged.reserve(lanes);
     for (int lane = 0; lane < lanes; ++lane)
       merged.push_back(l.b.extract(lane < distance ? values : combined, lane));
     values = l.b.read(l.b.variable("prefix", l.b.pack(merged)));

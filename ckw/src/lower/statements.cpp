@@ -103,7 +103,7 @@ void lower_store(Lowering& l, Id id) {
 }
 
 void lower_print(Lowering& l, Id id) {
-  const tir::Text& text = l.program[id].get<tir::Text>();
+  const auto& text = l.program[id].get<tir::Text>();
   for_each(l, nest_of(l, id), [&](const Position& position) {
     kir::RawText line{.pieces = text.pieces};
     for (const int slot : text.slots)
@@ -113,7 +113,7 @@ void lower_print(Lowering& l, Id id) {
 }
 
 void lower_raw(Lowering& l, const tir::Op& op) {
-  const tir::Text& text = op.get<tir::Text>();
+  const auto& text = op.get<tir::Text>();
   kir::RawText code{.pieces = text.pieces};
   for (const int slot : text.slots) {
     const Id operand = op.operands[slot];

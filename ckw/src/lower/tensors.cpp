@@ -35,7 +35,7 @@ Request request_at(Lowering& l, Id id, const Position& position) {
 
 /// With `interior`, a vector is not remapped: that becomes the condition under which it need not be.
 Location locate(Lowering& l, const tir::Op& op, Request request, Expr* interior = nullptr) {
-  const tir::Access& access = op.get<tir::Access>();
+  const auto& access = op.get<tir::Access>();
   Expr mask = request.mask;
   for (int axis = 0; axis < std::ssize(request.coordinates); ++axis) {
     Expr& coordinate = request.coordinates[axis];
@@ -58,7 +58,7 @@ Location locate(Lowering& l, const tir::Op& op, Request request, Expr* interior 
 }
 
 Elements elements_at(const tir::Op& op, const Location& location) {
-  const tir::Access& access = op.get<tir::Access>();
+  const auto& access = op.get<tir::Access>();
   return {access.tensor, access.word, location.coordinates, location.index, location.mask};
 }
 
@@ -181,7 +181,7 @@ void store(Lowering& l, Id id, const Position& position, Expr value) {
     return;
   }
   store_elements(l, elements_at(l.program[id], location), value);
-  const tir::Access& access = l.program[id].get<tir::Access>();
+  const auto& access = l.program[id].get<tir::Access>();
   if (access.zero_padding) zero_padding(l, access.tensor, access.word, location.coordinates, location.mask);
 }
 

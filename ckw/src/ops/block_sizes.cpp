@@ -1,6 +1,7 @@
 // Default block shapes for elementwise work and reductions.
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <span>
 
 #include "ops/sweep.h"
@@ -126,10 +127,10 @@ std::vector<int> block_sizes(const Target& target, const std::vector<std::option
   std::vector<int> kept_axes;
   std::vector<int> reduced_axes;
   int innermost = -1;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    if (dims[*axis] == 1) continue;
-    if (innermost < 0) innermost = *axis;
-    (std::ranges::count(reduced, *axis) > 0 ? reduced_axes : kept_axes).push_back(*axis);
+  for (int axis : std::views::reverse(order)) {
+    if (dims[axis] == 1) continue;
+    if (innermost < 0) innermost = axis;
+    (std::ranges::count(reduced, axis) > 0 ? reduced_axes : kept_axes).push_back(axis);
   }
   if (reduced_axes.empty() && !reduced.empty()) reduced_axes.push_back(reduced[0]);
   return BlockSizer(target, dims).choose(kept_axes, reduced_axes, innermost, square);

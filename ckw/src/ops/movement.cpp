@@ -37,7 +37,7 @@ void for_each_part(KernelWriter& w, std::string_view name, const Domain& domain,
   Tile start = w.index(0);
   for (const Part<Callback>& part : parts) {
     Position own = sweep.result();
-    const Tile origin = sweep.origin(axis);
+    const Tile& origin = sweep.origin(axis);
     w.if_(origin < part.size, [&] {
       if (sweep.size(axis) > 0) own[axis] = w.span(origin, sweep.size(axis), part.size);
       Position whole = own;

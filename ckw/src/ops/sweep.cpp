@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <span>
 
 #include "core/fail.h"
@@ -14,9 +15,9 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 /// Takes `axes` out of a position, and gives the axes of the tile that they made, ascending.
 std::vector<int> remove_axes(Position& at, const std::vector<int>& axes) {
   std::vector<int> made;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    if (tile_axes(at, *axis + 1) > tile_axes(at, *axis)) made.insert(made.begin(), tile_axes(at, *axis));
-    at.erase(at.begin() + *axis);
+  for (int axe : std::views::reverse(axes)) {
+    if (tile_axes(at, axe + 1) > tile_axes(at, axe)) made.insert(made.begin(), tile_axes(at, axe));
+    at.erase(at.begin() + axe);
   }
   return made;
 }
@@ -114,8 +115,8 @@ Operands Sweep::shape_of(const Position& at) const {
 }
 
 Tile Sweep::fold(const Fold& fold, Tile block) const {
-  for (auto axis = reduced_.rbegin(); axis != reduced_.rend(); ++axis) {
-    if (sizes_[*axis] > 0) block = fold.reduce(block, tile_axis(*axis));
+  for (int axis : std::views::reverse(reduced_)) {
+    if (sizes_[axis] > 0) block = fold.reduce(block, tile_axis(axis));
   }
   return block;
 }
@@ -188,7 +189,7 @@ Source without_axes(Source source, std::vector<int> axes) {
 Sink without_axes(Sink sink, std::vector<int> axes) {
   return [sink = std::move(sink), axes = std::move(axes)](Position at, Tile values) {
     const std::vector<int> made = remove_axes(at, axes);
-    for (auto axis = made.rbegin(); axis != made.rend(); ++axis) values = squeeze(values, *axis);
+    for (int axis : std::views::reverse(made)) values = squeeze(values, axis);
     sink(at, values);
   };
 }

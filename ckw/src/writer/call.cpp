@@ -219,7 +219,7 @@ Id Call::add(tir::Op op) {
   const auto id = static_cast<Id>(program().ops.size());
   op.where = where_;
   if (!tir::is_floating(op.kind)) {
-    if (recorder_->in_combiner && !(is_elementwise(op.kind) && op.type.rank == 0)) {
+    if (recorder_->in_combiner && (!is_elementwise(op.kind) || op.type.rank != 0)) {
       fail("a combiner can use only elementwise operations on scalars.");
     }
     settle_scope(op);

@@ -1,5 +1,6 @@
 // Records loads, stores and atomics.
 #include <numeric>
+#include <ranges>
 
 #include "core/carriers.h"
 #include "writer/call.h"
@@ -123,12 +124,12 @@ class AccessCall {
   /// Gives each coordinate unit axes in place of those of the coordinates after it.
   void separate_axes() {
     int later = 0;
-    for (auto entry = operands_.rbegin(); entry != operands_.rend(); ++entry) {
-      const int rank = call_.type(*entry).rank;
+    for (int& operand : std::views::reverse(operands_)) {
+      const int rank = call_.type(operand).rank;
       if (rank > 0 && later > 0) {
         std::vector<int> order(rank + later, -1);
         std::iota(order.begin(), order.begin() + rank, 0);
-        *entry = call_.with_axes(*entry, order);
+        operand = call_.with_axes(operand, order);
       }
       later += rank;
     }

@@ -20,7 +20,7 @@ struct PerThread {
 PerThread& this_thread() {
   static auto* const states = new std::map<pid_t, PerThread>;
   static std::mutex mutex;
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   return (*states)[gettid()];
 }
 
@@ -113,7 +113,7 @@ void Driver::check_stream(CUstream stream) {
 CUresult guarded(const std::function<void(Driver&)>& body) {
   try {
     Driver& driver = Driver::instance();
-    const std::lock_guard lock(driver.mutex);
+    const std::scoped_lock lock(driver.mutex);
     if (!driver.initialised) fail(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
     body(driver);
     return CUDA_SUCCESS;
@@ -134,7 +134,7 @@ using emu::out;
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUresult cuInit(unsigned flags) {
   if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
-  const std::lock_guard lock(Driver::instance().mutex);
+  const std::scoped_lock lock(Driver::instance().mutex);
   Driver::instance().initialised = true;
   return CUDA_SUCCESS;
 }

@@ -50,7 +50,7 @@ void check_launch(const LaunchRequest& request) {
 template <typename Count>
 unsigned long long counted(Count count) {
   Driver& driver = Driver::instance();
-  const std::lock_guard lock(driver.mutex);
+  const std::scoped_lock lock(driver.mutex);
   return count(driver.statistics);
 }
 

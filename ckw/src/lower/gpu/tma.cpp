@@ -35,6 +35,7 @@ class BoxLoader {
     const int panel = l_.plan[stage_].arrangement.panel;
     const Expr map = l_.arguments.tensor_map(tensor_, tensor_map());
     std::vector<Expr> origin;
+    origin.reserve(axes_.size());
     for (const int axis : axes_) origin.push_back(origin_along(axis));
     // A map cannot be empty, so a box of nothing is put where the map has nothing.
     origin[1] = select(has_elements(), origin[1], -type.shape[1 - window_.tile_axis]);
