@@ -89,7 +89,7 @@ Source source_of(const tir::Program& program, Id value) {
     if (op.kind != Kind::map && op.kind != Kind::cast && op.kind != Kind::bit_cast && op.kind != Kind::axes)
       break;
     // The last of the largest, to pass over the condition of a select.
-    const auto largest = std::ranges::max_element(std::views::reverse(op.operands), [&](Id a, Id b) {
+    const auto largest = std::ranges::max_element(op.operands.rbegin(), op.operands.rend(), [&](Id a, Id b) {
       return program[a].type.elements() < program[b].type.elements();
     });
     const auto slot = static_cast<int>(op.operands.rend() - largest) - 1;

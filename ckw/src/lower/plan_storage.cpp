@@ -56,7 +56,7 @@ class StoragePlanner {
     for (const Id id : order_) {
       if (program_[id].kind == Kind::assign) accumulate_in_place(id);
     }
-    for (int& id : std::views::reverse(order_)) decide(id);
+    for (const Id id : std::views::reverse(order_)) decide(id);
   }
 
  private:

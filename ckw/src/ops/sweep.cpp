@@ -15,9 +15,9 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 /// Takes `axes` out of a position, and gives the axes of the tile that they made, ascending.
 std::vector<int> remove_axes(Position& at, const std::vector<int>& axes) {
   std::vector<int> made;
-  for (int axe : std::views::reverse(axes)) {
-    if (tile_axes(at, axe + 1) > tile_axes(at, axe)) made.insert(made.begin(), tile_axes(at, axe));
-    at.erase(at.begin() + axe);
+  for (int axis : std::views::reverse(axes)) {
+    if (tile_axes(at, axis + 1) > tile_axes(at, axis)) made.insert(made.begin(), tile_axes(at, axis));
+    at.erase(at.begin() + axis);
   }
   return made;
 }

@@ -124,7 +124,7 @@ class AccessCall {
   /// Gives each coordinate unit axes in place of those of the coordinates after it.
   void separate_axes() {
     int later = 0;
-    for (int& operand : std::views::reverse(operands_)) {
+    for (Id& operand : std::views::reverse(operands_)) {
       const int rank = call_.type(operand).rank;
       if (rank > 0 && later > 0) {
         std::vector<int> order(rank + later, -1);

@@ -102,7 +102,7 @@ class RingPlanner {
     }
     if (batch.stages.empty()) return;
     std::ranges::sort(batch.recipe, {}, [&](Id id) { return plan_[id].time; });
-    batch.recipe.erase(std::ranges::unique(batch.recipe), batch.recipe.end());
+    batch.recipe.erase(std::ranges::unique(batch.recipe).begin(), batch.recipe.end());
     plan_.batches.push_back(std::move(batch));
   }
 
