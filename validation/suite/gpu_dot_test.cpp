@@ -303,7 +303,7 @@ TEST_P(TensorCores, ChainedDotsNeedNoConversion) {
     });
   });
   w.store(y, {rows, all}, sums);
-  const Program program = build(w.finish());
+  const Program program = build(w.finish(), {.wide = true});
   EXPECT_EQ(program.kernel().report.dots, std::vector(2, method(80, true)));
   EXPECT_EQ(program.kernel().report.conversions, 0);
 

@@ -82,7 +82,8 @@ void lower_dot(Lowering& l, Id id) {
       write_piece(l, dot.result, position.registers, evaluate_operand(l, id, 2, position));
     });
   }
-  if (planned.dot.instruction != nullptr) l.b.prefer_registers();
+  // A lone FMA dot does better with a second group beside it than with more registers.
+  if (planned.dot.instruction != nullptr || !l.kernel.report.dots.empty()) l.b.prefer_registers();
   constexpr std::array names{"cpu", "cpu", "fma", "mma", "wgmma"};
   l.kernel.report.dots.emplace_back(names[static_cast<std::size_t>(method)]);
   switch (method) {

@@ -113,8 +113,9 @@ void plan_fma_dot(tir::Program& program, Plan& plan, Id dot) {
   for (const int side : {0, 1}) {
     const Source source = source_of(program, program[dot].operands[side]);
     const bool transposed = source.contiguous_axis != side;
-    const Id stage =
-        stage_factor(program, plan, dot, side, {.inner_axis = side, .padding = transposed ? 4 : 0});
+    const Arrangement arrangement{.inner_axis = side, .padding = transposed ? 4 : 0};
+    if (reuse_stage(program, plan, dot, side, arrangement)) continue;
+    const Id stage = stage_factor(program, plan, dot, side, arrangement);
     if (stage != none && source.contiguous_axis == depth_axis(side) && source.unchanged)
       plan[stage].anchor = transposing_layout(program[stage].type, side, plan.threads);
   }

@@ -60,7 +60,8 @@ MatmulTiling fma_tiling(const Target& target, const MatmulProblem& problem, std:
 MatmulTiling core_tiling(const Target& target, const MatmulProblem& problem, std::int64_t m, std::int64_t n,
                          std::int64_t k) {
   const int bytes = size_of(problem.dtype);
-  const bool wgmma = target.hopper && m > 32 && (bytes == 2 || (problem.a_along_k && problem.b_along_k));
+  const bool wgmma = target.hopper && m > 32 && !problem.a_computed &&
+                     (bytes == 2 || (problem.a_along_k && problem.b_along_k));
   MatmulTiling tiling{.m = covering(m, tensor_core_rows, 128), .n = covering(n, 16, wgmma ? 256 : 128)};
   spread_over_units(tiling, target, m, n, tiling.m > 32 ? 64 : 32);
   // Small blocks go deeper, to keep enough bytes on their way. Two groups, with three steps each, should fit.
@@ -99,11 +100,18 @@ AttentionTiling gpu_attention_tiling(const Target& target, int head_size, DType 
     const bool roomy = std::int64_t{2} * (queries + 4 * 64) * row_bytes <= target.max_shared_bytes;
     return {.queries = queries, .keys = roomy ? 64 : 32};
   }
-  // Q, K and V are staged as 32-bit values.
-  const auto rows =
-      static_cast<unsigned>(target.max_shared_bytes / 4 / size_of(compute_type(dtype)) / head_size);
-  const int size = std::clamp(static_cast<int>(std::bit_floor(rows)), 2, 64);
-  return {.queries = size, .keys = size};
+  // Q, K, V and the weights are staged in the type of the sums, with padded rows. Reductions need a little
+  // more.
+  AttentionTiling tiling{.queries = 64, .keys = 64};
+  const auto bytes = [&] {
+    const std::int64_t elements =
+        (tiling.queries + 4) * (head_size + tiling.keys + 16) + (2 * tiling.keys + 4) * head_size;
+    return elements * size_of(compute_type(dtype));
+  };
+  while (bytes() > target.max_shared_bytes && tiling.queries > 1)
+    (tiling.keys >= tiling.queries ? tiling.keys : tiling.queries) /= 2;
+  tiling.keys = std::max(tiling.keys, 1);
+  return tiling;
 }
 
 }  // namespace ckw::ops

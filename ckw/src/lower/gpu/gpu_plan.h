@@ -27,6 +27,9 @@ namespace ckw::lower {
 [[nodiscard]] const MatrixInstruction* instruction_for(const tir::Program& program, Id dot);
 /// The group size that suits the dots on tensor cores; 0 if there is none.
 [[nodiscard]] int threads_for_cores(const tir::Program& program);
+/// Gives a dot the stage of an earlier one that takes the same value in the same way, if there is one.
+[[nodiscard]] bool reuse_stage(tir::Program& program, const Plan& plan, Id dot, int side,
+                               const Arrangement& arrangement);
 /// Gives the dots that can run on tensor cores their method, layout and stages.
 void plan_core_dots(tir::Program& program, Plan& plan, const std::vector<Id>& dots);
 

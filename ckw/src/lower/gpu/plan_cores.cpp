@@ -79,7 +79,8 @@ int warps_for(const tir::Program& program, Id dot, bool whole_rows) {
   // Operands that pass through registers leave fewer for the sums.
   const int most_sums = earlier != none ? (direct(1) ? 160 : 96) : (direct(0) && direct(1) ? 128 : 64);
   const std::int64_t sums = op.type.elements() + (earlier == none ? 0 : program[earlier].type.elements());
-  const int most = std::min(program.target.max_threads / warp_size, 4 * fewest_warps);
+  // With more than 8 warps, a thread gets only 128 registers.
+  const int most = std::min(program.target.max_threads / warp_size, sums > 160 * 8 * warp_size ? 16 : 8);
   const int strips = op.type.shape[0] / warp_rows;
   int warps = 1;
   for (int more = 2; more <= most && (warps < fewest_warps || sums > most_sums * warp_size * warps); ++more) {
@@ -158,25 +159,6 @@ TileLayout copying_layout(const tir::Type& type, const Arrangement& arrangement,
   return layout;
 }
 
-/// Dots that take one value in the same way share its stage.
-bool reuse_stage(tir::Program& program, const Plan& plan, Id dot, int side, const Arrangement& arrangement) {
-  const Id factor = program[dot].operands[side];
-  if (program[factor].type.bounds[depth_axis(side)] != program[dot].operands[3]) return false;
-  const std::vector<Id>& block = program.blocks[program[factor].block].ops;
-  const auto place = std::ranges::find(block, factor);
-  if (place == block.end() || place + 1 == block.end()) return false;
-  const tir::Op& next = program[place[1]];
-  if (next.kind != Kind::stage || next.operands[0] != factor || next.get<tir::Staging>().side != side)
-    return false;
-  const Id other = next.get<tir::Staging>().dot;
-  if (plan[other].dot.instruction != plan[dot].dot.instruction || plan[place[1]].arrangement != arrangement ||
-      program[other].operands[3] != program[dot].operands[3] || plan[place[1]].feed == Feed::fragments) {
-    return false;
-  }
-  program[dot].operands[side] = place[1];
-  return true;
-}
-
 void plan_dot(tir::Program& program, Plan& plan, Id dot, bool whole_rows) {
   const MatrixInstruction* const instruction = instruction_for(program, dot);
   const std::array<DType, 2> types{instruction->a, instruction->b};
@@ -212,6 +194,25 @@ void plan_dot(tir::Program& program, Plan& plan, Id dot, bool whole_rows) {
 }
 
 }  // namespace
+
+bool reuse_stage(tir::Program& program, const Plan& plan, Id dot, int side, const Arrangement& arrangement) {
+  const Id factor = program[dot].operands[side];
+  if (program[factor].type.bounds[depth_axis(side)] != program[dot].operands[3]) return false;
+  const std::vector<Id>& block = program.blocks[program[factor].block].ops;
+  const auto place = std::ranges::find(block, factor);
+  if (place == block.end() || place + 1 == block.end()) return false;
+  const tir::Op& next = program[place[1]];
+  if (next.kind != Kind::stage || next.operands[0] != factor || next.get<tir::Staging>().side != side)
+    return false;
+  const Id other = next.get<tir::Staging>().dot;
+  if (program[other].type.dtype != program[dot].type.dtype ||
+      plan[other].dot.instruction != plan[dot].dot.instruction || plan[place[1]].arrangement != arrangement ||
+      program[other].operands[3] != program[dot].operands[3] || plan[place[1]].feed == Feed::fragments) {
+    return false;
+  }
+  program[dot].operands[side] = place[1];
+  return true;
+}
 
 const MatrixInstruction* instruction_for(const tir::Program& program, Id dot) {
   if (!is_candidate(program, dot)) return nullptr;
