@@ -25,7 +25,8 @@ Kernel linear_gelu(const Target& target, std::int64_t rows, std::int64_t depth, 
   const Tensor bias = w.input("bias", {f32, {columns}});
   const Tensor y = w.output("y", {f32, {rows, columns}});
 
-  const ops::MatmulTiling tile = ops::matmul_tiling(target, {.m = rows, .n = columns, .k = depth});
+  const ops::MatmulTiling tile =
+      ops::matmul_tiling(target, {.m = rows, .n = columns, .k = depth, .for_dot = true});
   const Span m = w.grid(rows, tile.m), n = w.grid(columns, tile.n);
   const Var acc = w.var("acc", f32, {m, n}, 0);
   w.loop(depth, tile.k, [&](const Span& k) { acc.set(dot(w.load(x, {m, k}), w.load(weight, {k, n}), acc)); });
