@@ -147,13 +147,14 @@ void masked_loops(Lowering& l, const Nest& nest, const Visit& visit) {
     interior = interior & whole;
   }
   l.masked = l.masked || !interior.is(1);
-  int edge_lanes = nest.lanes;
+  const int lanes = nest.lane_axis < 0 ? 1 : nest.lanes;
+  int edge_lanes = lanes;
   while (edge_lanes > 1 && limits[nest.lane_axis] && !limits[nest.lane_axis].facts().multiple_of(edge_lanes))
     edge_lanes /= 2;
 
   const auto edge = [&] { UnrolledLoops(l, nest, edge_lanes, limits, visit).axis_loops(0); };
-  if (edge_lanes < nest.lanes || (nest.fast_interior && steps > nest.lanes)) {
-    l.b.if_(interior, [&] { UnrolledLoops(l, nest, nest.lanes, {}, visit).axis_loops(0); }, edge);
+  if (edge_lanes < lanes || (nest.fast_interior && steps > lanes)) {
+    l.b.if_(interior, [&] { UnrolledLoops(l, nest, lanes, {}, visit).axis_loops(0); }, edge);
   } else {
     edge();
   }
