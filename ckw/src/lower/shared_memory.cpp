@@ -76,14 +76,22 @@ void SharedMemory::merge(const State& other) {
 
 void SharedMemory::branch(kir::Expr condition, const kir::Builder::Body& then,
                           const kir::Builder::Body& otherwise) {
+  // PoCL lets all threads follow the first one through conditions that stand between a barrier and the end of
+  // a branch, so a branch that has a barrier ends with one.
+  const auto closed = [&](const kir::Builder::Body& body) {
+    const int before = barriers_;
+    body();
+    if (barriers_ > before && !condition.constant() && b_.target().language == Language::opencl)
+      synchronise(orders_global_);
+  };
   // The builder may run either body, or neither.
   const State entry = state_;
   State first = entry;
   const kir::Builder::Body first_body = [&] {
-    then();
+    closed(then);
     first = std::exchange(state_, entry);
   };
-  b_.if_(condition, first_body, otherwise);
+  b_.if_(condition, first_body, otherwise ? [&] { closed(otherwise); } : otherwise);
   merge(first);
 }
 
