@@ -59,8 +59,8 @@ Contender onednn_contender(std::function<void()> run, std::function<void()> chec
 }
 
 Contender onednn_contender(const peers::OneDnnJob& job, Reference expected, double tolerance) {
-  return onednn_contender(job.run,
-          [=, expected = std::move(expected)] { check_close(job.result(), expected, tolerance); });
+  return onednn_contender(
+      job.run, [=, expected = std::move(expected)] { check_close(job.result(), expected, tolerance); });
 }
 
 Contender kernel_contender(std::string name, const Device& device, Kernel kernel,

@@ -136,7 +136,8 @@ std::optional<HostExpr> unreached(const tir::Program& program, const tir::Op& op
     if (owner.kind != Kind::if_) continue;
     const std::optional<HostExpr> condition = tir::host_value(program, owner.operands[0]);
     if (!condition) return std::nullopt;
-    skipped = either(std::move(skipped), equals(*condition, HostExpr::constant(block == owner.blocks[0] ? 0 : 1)));
+    skipped =
+        either(std::move(skipped), equals(*condition, HostExpr::constant(block == owner.blocks[0] ? 0 : 1)));
   }
   return skipped;
 }

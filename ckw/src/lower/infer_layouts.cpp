@@ -38,11 +38,15 @@ TileLayout distributed(const tir::Type& type, const Distribution& distribution) 
 /// Whether nothing is known of where a plain tensor's rows start, beyond a whole element.
 bool has_unaligned_rows(const TensorSpec& spec) {
   if (!spec.blocks.empty() || spec.rank() < 2) return false;
-  const auto is_odd = [](const Extent& extent, int unit) { return extent.value.value_or(extent.multiple_of) % (2 * unit) != 0; };
+  const auto is_odd = [](const Extent& extent, int unit) {
+    return extent.value.value_or(extent.multiple_of) % (2 * unit) != 0;
+  };
   const int inner = spec.contiguous_axis();
   if (inner < 0) return true;
   const int outer = inner == 0 ? 1 : inner - 1;
-  return spec.dims[outer].value != 1 && (spec.strides.empty() ? is_odd(spec.dims[inner], 1) : is_odd(spec.strides[outer], size_of(spec.dtype)));
+  return spec.dims[outer].value != 1 &&
+         (spec.strides.empty() ? is_odd(spec.dims[inner], 1)
+                               : is_odd(spec.strides[outer], size_of(spec.dtype)));
 }
 
 class LayoutInference {
@@ -171,14 +175,15 @@ class LayoutInference {
     lanes = std::max(lanes, wide ? widest_lanes(program_.target, planned.element_bytes) : 1);
   }
 
-  /// Whether CUDA would access all of the nest's tensors one element at a time. Neighbouring threads should then
-  /// take neighbouring elements.
+  /// Whether CUDA would access all of the nest's tensors one element at a time. Neighbouring threads should
+  /// then take neighbouring elements.
   [[nodiscard]] bool only_single_accesses(Id nest) const {
     if (program_.target.language != Language::cuda) return false;
     const auto is_single = [&](Id id) {
       const tir::Op& op = program_[id];
       if (op.kind == Kind::stage) return false;
-      const bool accesses = op.kind == Kind::store || (op.kind == Kind::load && (id == nest || plan_[id].home == Home::lazy));
+      const bool accesses =
+          op.kind == Kind::store || (op.kind == Kind::load && (id == nest || plan_[id].home == Home::lazy));
       return !accesses || has_unaligned_rows(program_.tensor_of(op).parameter.spec);
     };
     return is_single(nest) && std::ranges::all_of(plan_[nest].reaches, is_single, &Reach::value);

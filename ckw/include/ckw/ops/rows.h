@@ -48,7 +48,8 @@ void group_norm(KernelWriter& w, const Domain& domain, int groups, const Source&
 void instance_norm(KernelWriter& w, const Domain& domain, const Source& x, const Sink& out,
                    const NormOptions& options = {});
 /// `x` normalised by stored statistics. It is elementwise, so it is a source for `map` or another operator.
-[[nodiscard]] Source batch_norm(const Source& x, Source mean, Source variance, const NormOptions& options = {});
+[[nodiscard]] Source batch_norm(const Source& x, Source mean, Source variance,
+                                const NormOptions& options = {});
 
 enum class Reduction : std::uint8_t { sum, mean, product, min, max, l1, l2, sum_of_squares, log_sum_exp };
 
