@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <ranges>
 
 #include "core/blocks.h"
 #include "core/carriers.h"
@@ -50,11 +51,11 @@ std::vector<Extent> dense_strides(const TensorSpec& spec, std::span<const int> o
   // What the next stride is, or after a run-time dim, what it is a multiple of.
   std::int64_t stride = brick_bytes(spec.dtype, spec.blocks);
   bool constant = true;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    Extent& extent = strides[*axis] = constant ? Extent(stride) : dynamic(std::gcd(stride, largest_multiple));
+  for (const int axis : std::views::reverse(order)) {
+    Extent& extent = strides[axis] = constant ? Extent(stride) : dynamic(std::gcd(stride, largest_multiple));
     extent.positive = !constant;
-    const Extent& dim = spec.dims[*axis];
-    const std::int64_t block = block_size(spec.blocks, *axis);
+    const Extent& dim = spec.dims[axis];
+    const std::int64_t block = block_size(spec.blocks, axis);
     const std::int64_t known_bricks = dim.multiple_of % block == 0 ? dim.multiple_of / block : 1;
     // Strides stay positive in an empty tensor.
     const std::int64_t bricks =

@@ -48,6 +48,7 @@ class ModulePrinter {
 
   // printer.cpp
   void preamble();
+  void parameter_type(const kir::Parameter& parameter);
   void signature();
   void shared_arrays();
   void block(int id);

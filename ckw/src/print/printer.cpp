@@ -84,6 +84,22 @@ void ModulePrinter::preamble() {
   out_ << '\n';
 }
 
+void ModulePrinter::parameter_type(const kir::Parameter& parameter) {
+  if (parameter.storage < 0) {
+    type(m_.nodes[parameter.node].type());
+    return;
+  }
+  const kir::Storage& storage = m_.storage[parameter.storage];
+  if (storage.image) {
+    out_ << (storage.writable ? "__write_only image2d_t" : "__read_only image2d_t");
+  } else if (storage.is_tensor_map) {
+    out_ << "const __grid_constant__ ckw_tensor_map";
+  } else {
+    pointer_type(storage, {storage.dtype});
+    if (storage.restricted) out_ << dialect_.restrict_keyword;
+  }
+}
+
 void ModulePrinter::signature() {
   if (cuda_) {
     out_ << "extern \"C\" __global__ void __launch_bounds__(" << m_.threads + m_.extra_threads
@@ -101,17 +117,7 @@ void ModulePrinter::signature() {
     const bool first = &parameter == m_.parameters.data();
     if (!first) out_ << ',';
     const std::size_t before = out_.size();
-    if (parameter.storage >= 0 && m_.storage[parameter.storage].image) {
-      out_ << (m_.storage[parameter.storage].writable ? "__write_only image2d_t" : "__read_only image2d_t");
-    } else if (parameter.storage >= 0 && m_.storage[parameter.storage].is_tensor_map) {
-      out_ << "const __grid_constant__ ckw_tensor_map";
-    } else if (parameter.storage >= 0) {
-      const kir::Storage& buffer = m_.storage[parameter.storage];
-      pointer_type(buffer, {buffer.dtype});
-      if (buffer.restricted) out_ << dialect_.restrict_keyword;
-    } else {
-      type(m_.nodes[parameter.node].type());
-    }
+    parameter_type(parameter);
     out_ << ' ' << parameter.name;
     if (first) continue;
     const bool wraps = out_.size() - line_start + 4 > SourceText::columns;
