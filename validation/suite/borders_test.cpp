@@ -31,7 +31,7 @@ Kernel bordering(const Target& target) {
   const Tensor y = w.output("y", {f32, {6, "rows", "columns"}});
   const Tile margin = w.scalar("margin", i32);
   const auto [rows, columns] = w.grid({y.dim(1), 4}, {y.dim(2), 32});
-  const auto copy = [&, rows = rows, columns = columns](int which, const Borders& border) {
+  const auto copy = [&](int which, const Borders& border) {
     w.store(y, {which, rows, columns},
             w.load(x, {rows - margin, columns - margin}, {.border = border, .fill = fill}));
   };
@@ -62,7 +62,7 @@ TEST_P(Edges, EachBorderAtAnyDistance) {
           << which << " " << w;
     }
     const Array wrapped = opencv::bordered(x, margin, Border::wrap, 0);
-    EXPECT_TRUE(equals(layer(y, 5), [&, w = w, margin = margin](std::int64_t i) {
+    EXPECT_TRUE(equals(layer(y, 5), [&](std::int64_t i) {
       return i % width >= margin && i % width < margin + w ? wrapped[i] : fill;
     }));
   }
