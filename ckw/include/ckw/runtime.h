@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ckw/runtime/buffer.h"
+#include "ckw/runtime/cache.h"
 #include "ckw/runtime/cubin.h"
 #include "ckw/runtime/device.h"
 #include "ckw/runtime/dlpack.h"

@@ -61,6 +61,16 @@ Program Device::build(Kernel kernel, Where where) const {
   return {backend_, std::move(kernel), where};
 }
 
+std::vector<Program> Device::build(std::vector<Kernel> kernels, const BuildProgress& progress,
+                                   Where where) const {
+  std::vector<Program> programs;
+  for (Kernel& kernel : kernels) {
+    programs.push_back(build(std::move(kernel), where));
+    if (progress) progress(static_cast<int>(programs.size()), static_cast<int>(kernels.size()));
+  }
+  return programs;
+}
+
 void Device::finish(Where where) const { backend_->finish(where); }
 
 double Device::time(const std::function<void()>& work, Where where) const {

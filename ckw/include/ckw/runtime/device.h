@@ -19,6 +19,8 @@
 
 namespace ckw {
 
+class Cache;
+
 /// The libraries that the CUDA back end loads. Empty means the system's own.
 struct CudaLibraries {
   std::string driver{};
@@ -82,8 +84,20 @@ class Device {
   [[nodiscard]] TensorView image(DType dtype, const std::vector<std::int64_t>& dims,
                                  Where where = Where::current()) const;
 
-  /// Refuses a kernel that is past a limit of the device with `ErrorKind::does_not_fit`.
+  /// Refuses a kernel that is past a limit of the device with `ErrorKind::does_not_fit`. The binary
+  /// comes from the cache if it is there.
   [[nodiscard]] Program build(Kernel kernel, Where where = Where::current()) const;
+
+  /// Called on the caller's thread, with counts of distinct kernels. What it throws ends the build.
+  using BuildProgress = std::function<void(int done, int total)>;
+  /// A program for each kernel. Kernels with the same source are built once, and the others in parallel.
+  [[nodiscard]] std::vector<Program> build(std::vector<Kernel> kernels, const BuildProgress& progress = {},
+                                           Where where = Where::current()) const;
+
+  /// Unless one is set, that of `CacheOptions::from_environment`.
+  [[nodiscard]] Cache cache(Where where = Where::current()) const;
+  /// For this device and its copies, from now on.
+  void set_cache(const Cache& cache) const;
 
   /// Waits for everything queued so far.
   void finish(Where where = Where::current()) const;
