@@ -5,6 +5,9 @@
 // in arithmetic, integers as f32 in float functions. Arithmetic gives its operands' `compute_type`.
 #pragma once
 
+#include <concepts>
+#include <type_traits>
+
 #include "ckw/tile.h"
 
 namespace ckw {
@@ -57,6 +60,26 @@ Tile operator&&(const Operand& a, const Operand& b);
 Tile operator||(const Operand& a, const Operand& b);
 Tile operator!(const Operand& x);
 Tile select(const Operand& condition, const Operand& a, const Operand& b);
+
+namespace detail {
+template <typename T>
+concept Literal = std::is_arithmetic_v<T>;
+/// An operand whose errors name the line that made `tile`.
+Operand at_its_own_line(const Tile& tile);
+}  // namespace detail
+
+// These outrank C++'s own `&&`, `||` and `!`, which would try to test the tile.
+Tile operator&&(const std::same_as<Tile> auto& a, const Operand& b) { return Operand(a, b.where) && b; }
+Tile operator||(const std::same_as<Tile> auto& a, const Operand& b) { return Operand(a, b.where) || b; }
+Tile operator&&(const std::same_as<Tile> auto& a, detail::Literal auto b) {
+  return detail::at_its_own_line(a) && Operand(b);
+}
+Tile operator||(const std::same_as<Tile> auto& a, detail::Literal auto b) {
+  return detail::at_its_own_line(a) || Operand(b);
+}
+Tile operator&&(detail::Literal auto a, const std::same_as<Tile> auto& b) { return b && a; }
+Tile operator||(detail::Literal auto a, const std::same_as<Tile> auto& b) { return b || a; }
+Tile operator!(const std::same_as<Tile> auto& x) { return !detail::at_its_own_line(x); }
 
 /// `a * b + c`, rounded once. ckw never fuses the two operations by itself.
 Tile fma(const Operand& a, const Operand& b, const Operand& c);

@@ -1,6 +1,7 @@
 // The values of a kernel: tiles, spans, variables and tensor arguments. All are cheap handles into a writer.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -22,6 +23,9 @@ struct Handle {
   std::shared_ptr<Recorder> recorder;
   int id = -1;
 };
+/// For members that exist only to explain a mistake: their assertion fails once they are used.
+template <typename>
+inline constexpr bool allowed = false;
 }  // namespace detail
 
 inline constexpr int max_tile_rank = 4;
@@ -53,6 +57,23 @@ class Tile {
 
   /// Gives the value this name in the printed source.
   [[nodiscard]] Tile named(std::string_view name, Where where = Where::current()) const;
+
+  template <std::same_as<bool> T>
+  explicit operator T() const {
+    static_assert(detail::allowed<T>,
+                  "A tile has no value until the kernel runs. Use writer.if_, writer.for_, writer.while_ or "
+                  "select; as_constant() gives a value that is known already.");
+    return false;
+  }
+  template <typename T>
+  void operator+=(const T& /*value*/) const {
+    static_assert(detail::allowed<T>, "A tile is immutable. To accumulate, make a Var with writer.var.");
+  }
+  template <typename T>
+  Tile operator[](const T& /*position*/) const {
+    static_assert(detail::allowed<T>, "To take part of a tile, use at(tile, {position}) or slice.");
+    return {};
+  }
 
   [[nodiscard]] const detail::Handle& handle() const { return handle_; }
 
@@ -107,6 +128,12 @@ class Var {
   Var(const Var&) = default;
   /// Use `set`.
   Var& operator=(const Var&) = delete;
+  template <typename T>
+    requires(!std::same_as<T, Var>)
+  Var& operator=(const T& /*value*/) {
+    static_assert(detail::allowed<T>, "C++ = runs while the kernel is written. Use variable.set(value).");
+    return *this;
+  }
   ~Var() = default;
 
   [[nodiscard]] Tile get(Where where = Where::current()) const;
@@ -147,6 +174,13 @@ class Tensor {
   [[nodiscard]] Tile offset(Where where = Where::current()) const;
   /// The product of dims `first` to `last`, both included.
   [[nodiscard]] Tile dim_product(AxisName first, AxisName last, Where where = Where::current()) const;
+
+  template <typename T>
+  Tile operator[](const T& /*position*/) const {
+    static_assert(detail::allowed<T>,
+                  "A tensor is in memory. Use writer.load(tensor, {position}) or writer.store.");
+    return {};
+  }
 
   [[nodiscard]] const detail::Handle& handle() const { return handle_; }
 

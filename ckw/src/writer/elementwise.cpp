@@ -137,6 +137,12 @@ Tile operator||(const Operand& a, const Operand& b) {
 }
 Tile operator!(const Operand& x) { return record(Opcode::bit_not, std::array{&x}, boolean); }
 
+Operand detail::at_its_own_line(const Tile& tile) {
+  const Handle& handle = tile.handle();
+  const bool readable = handle.recorder && !handle.recorder->finished;
+  return {tile, readable ? handle.recorder->program[handle.id].where : Where::current()};
+}
+
 Tile fma(const Operand& a, const Operand& b, const Operand& c) {
   return record(Opcode::fma, std::array{&a, &b, &c});
 }
