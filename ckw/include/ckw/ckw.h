@@ -3,4 +3,5 @@
 
 #include "ckw/layout.h"
 #include "ckw/ops.h"
+#include "ckw/search_space.h"
 #include "ckw/writer.h"

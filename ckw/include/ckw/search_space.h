@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ckw/chooser.h"
 #include "ckw/kernel.h"
 
 namespace ckw {
@@ -27,5 +28,13 @@ struct Tunable {
   /// Every config gives a kernel with the same parameters, or an error of `ErrorKind::does_not_fit`.
   std::function<Kernel(const Config&)> generate;
 };
+
+/// The space is made of the settings that `write` hands to the chooser, in one call of it here. They do not
+/// depend on each other's values. What `write` refers to must outlive the result.
+[[nodiscard]] Tunable make_tunable(std::string key, std::function<Kernel(const Chooser&)> write,
+                                   Where where = Where::current());
+
+/// Gives the config's value, or the initial one if the config has none that the setting offers.
+[[nodiscard]] Chooser choose_from(Config config);
 
 }  // namespace ckw

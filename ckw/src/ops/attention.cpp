@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "ops/gpu_tiling.h"
+#include "ops/settings.h"
 
 namespace ckw::ops {
 namespace {
@@ -75,8 +76,10 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
   const DType stored = v({0, 0, w.span(0, 1), outputs}).dtype();
   if (!is_float(stored)) fail(where, "attention: it takes floats, not {}.", to_string(stored));
   const DType type = compute_type(stored);
-  const AttentionTiling tiling = options.tiling.value_or(
-      default_tiling(w.target(), std::max(dims.head_size, dims.value_size), stored, options.dot));
+  const AttentionTiling initial =
+      default_tiling(w.target(), std::max(dims.head_size, dims.value_size), stored, options.dot);
+  const AttentionTiling tiling =
+      options.tiling ? *options.tiling : chosen_tiling(options.choose, w, dims, initial);
   const Rows rows = declare_grid(w, dims, tiling.queries, options.causal != Causal::no);
   const bool decoding = rows.query.literal.has_value();
 

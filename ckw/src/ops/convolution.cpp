@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "ops/settings.h"
 
 namespace ckw::ops {
 namespace {
@@ -116,7 +117,7 @@ class PixelProduct {
     }
   }
 
-  void write(DotOptions options) {
+  void write(const ConvOptions& options) {
     Tiles spatial = spatial_dims(w_, target_.domain);
     std::int64_t most_taps = 1;
     bool phased = false;
@@ -141,7 +142,7 @@ class PixelProduct {
     const Tile channel = by_rows_ ? index(block.second) : column(block.first);
 
     const Tile sums = sum_of_products(w_, block.first, block.second, across_taps ? w_.index(1) : taps, depth,
-                                      tiling.k, options, [&](const Tile& tap, const Span& k) {
+                                      tiling.k, options.dot, [&](const Tile& tap, const Span& k) {
                                         Tiles along =
                                             across_taps ? tap_and_channel(k) : unflatten(tap, taps_);
                                         if (!across_taps) along.push_back(index(k));
@@ -159,18 +160,18 @@ class PixelProduct {
 
  private:
   [[nodiscard]] MatmulTiling choose_tiling(const Tile& pixels, const Tile& depth, bool one_tap,
-                                           DotOptions options) const {
-    return matmul_tiling(w_.target(),
-                         {.m = (by_rows_ ? pixels : width_).as_constant(),
-                          .n = (by_rows_ ? width_ : pixels).as_constant(),
-                          .k = depth.as_constant(),
-                          .dtype = wider(type_of(w_, source_), type_of(w_, weights_)),
-                          .b_along_k = by_rows_ && weights_.domain.order.back() == (forward_ ? 1 : 0),
-                          .dot = options,
-                          .a_computed = !inside_ || !one_tap,
-                          .b_packed = by_rows_ && weights_.tensor &&
-                                      is_packed(w_.target(), weights_.tensor->spec(), forward_ ? 0 : 1),
-                          .for_dot = true});
+                                           const ConvOptions& options) const {
+    return tiling_for(options, w_.target(),
+                      {.m = (by_rows_ ? pixels : width_).as_constant(),
+                       .n = (by_rows_ ? width_ : pixels).as_constant(),
+                       .k = depth.as_constant(),
+                       .dtype = wider(type_of(w_, source_), type_of(w_, weights_)),
+                       .b_along_k = by_rows_ && weights_.domain.order.back() == (forward_ ? 1 : 0),
+                       .dot = options.dot,
+                       .a_computed = !inside_ || !one_tap,
+                       .b_packed = by_rows_ && weights_.tensor &&
+                                   is_packed(w_.target(), weights_.tensor->spec(), forward_ ? 0 : 1),
+                       .for_dot = true});
   }
 
   /// The tap's coordinates and then the channel, for a depth that runs across both. They are kept, and not
@@ -282,7 +283,7 @@ void convolution(KernelWriter& w, const Input& x, const Input& weights, const Ou
   if (conv.depthwise()) {
     depthwise_forward(w, conv, x, weights, y);
   } else {
-    PixelProduct(w, conv, true, x, weights, y).write(options.dot);
+    PixelProduct(w, conv, true, x, weights, y).write(options);
   }
 }
 
@@ -292,7 +293,7 @@ void convolution_backward_data(KernelWriter& w, const Output& x, const Input& we
   if (conv.depthwise() && conv.filters.as_constant() == 1) {
     depthwise_backward_data(w, conv, x, weights, y);
   } else {
-    PixelProduct(w, conv, false, y, weights, x).write(options.dot);
+    PixelProduct(w, conv, false, y, weights, x).write(options);
   }
 }
 
@@ -339,14 +340,15 @@ void convolution_backward_weights(KernelWriter& w, const Input& x, const Output&
   Target share = w.target();
   if (!across_taps)
     share.compute_units = static_cast<int>((share.compute_units - 1) / taps.as_constant().value_or(1)) + 1;
-  const MatmulTiling tiling = matmul_tiling(share, {.m = rows.as_constant(),
-                                                    .n = conv.filters.as_constant(),
-                                                    .k = pixels.count.as_constant(),
-                                                    .dtype = wider(type_of(w, x), type_of(w, y)),
-                                                    .a_along_k = !channels_last(x.domain),
-                                                    .b_along_k = !channels_last(y.domain),
-                                                    .dot = options.dot,
-                                                    .a_computed = true});
+  const MatmulTiling tiling = tiling_for(options, share,
+                                         {.m = rows.as_constant(),
+                                          .n = conv.filters.as_constant(),
+                                          .k = pixels.count.as_constant(),
+                                          .dtype = wider(type_of(w, x), type_of(w, y)),
+                                          .a_along_k = !channels_last(x.domain),
+                                          .b_along_k = !channels_last(y.domain),
+                                          .dot = options.dot,
+                                          .a_computed = true});
   matmul(w, {rows, conv.filters, pixels.count}, tiling, a, b, out, options.dot);
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "ops/matmul_block.h"
+#include "ops/settings.h"
 
 namespace ckw::ops {
 namespace {
@@ -46,7 +47,7 @@ void matmul(KernelWriter& w, const Tensor& a, const Tensor& b, const Sink& out, 
                               .b_along_k = b.spec().contiguous_axis() == b_depth,
                               .dot = options.dot,
                               .b_packed = is_packed(w.target(), b.spec(), 1 - b_depth)};
-  matmul(w, dims, options.tiling ? *options.tiling : matmul_tiling(w.target(), problem),
+  matmul(w, dims, tiling_for(options, w.target(), problem),
          maybe_transposed(from(w, a, where), options.transpose_a),
          maybe_transposed(from(w, b, where), options.transpose_b), out, options.dot);
 }

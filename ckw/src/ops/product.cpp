@@ -5,6 +5,7 @@
 
 #include "ckw/ops/movement.h"
 #include "core/fail.h"
+#include "ops/settings.h"
 
 namespace ckw::ops {
 namespace {
@@ -233,7 +234,7 @@ MatmulTiling Product::default_tiling(MatmulProblem problem, int products) const 
     tiling.m = std::min(tiling.m, gpu_joined_block);
     tiling.n = std::min(tiling.n, gpu_joined_block);
   }
-  return tiling;
+  return chosen_tiling(options_.choose, target, problem, tiling);
 }
 
 MatmulTiling Product::tiling(const Source& a, const Source& b, int products) const {

@@ -10,6 +10,7 @@
 
 #include "core/fail.h"
 #include "ops/convolution.h"
+#include "ops/settings.h"
 #include "ops/sweep.h"
 
 namespace ckw::ops {
@@ -95,16 +96,18 @@ void winograd_convolution(KernelWriter& w, const Input& x, const Input& transfor
   const Tiles extents{w.index(y.domain.dims[0]), (outputs[0] + 1) / 2, (outputs[1] + 1) / 2};
   const Tile patches = product_of(w, extents);
   constexpr int results = 5;
-  MatmulTiling tiling = matmul_tiling(
-      w.target(), {.m = patches.as_constant(),
-                   .n = conv.filters.as_constant(),
-                   .k = conv.channels.as_constant(),
-                   .dtype = type,
-                   .dot = options.dot,
-                   .a_computed = true,
-                   .b_packed = transformed.tensor && is_packed(w.target(), transformed.tensor->spec(), 0),
-                   .results = results});
-  if (!w.target().cpu) tiling = {.m = 32, .n = 32, .k = 16};
+  const MatmulProblem problem{
+      .m = patches.as_constant(),
+      .n = conv.filters.as_constant(),
+      .k = conv.channels.as_constant(),
+      .dtype = type,
+      .dot = options.dot,
+      .a_computed = true,
+      .b_packed = transformed.tensor && is_packed(w.target(), transformed.tensor->spec(), 0),
+      .results = results};
+  const MatmulTiling initial = w.target().cpu ? matmul_tiling(w.target(), problem) : MatmulTiling{32, 32, 16};
+  const MatmulTiling tiling =
+      options.tiling ? *options.tiling : chosen_tiling(options.choose, w.target(), problem, initial);
   const std::pair<Span, Span> block = declare_grid(w, {patches, conv.filters, conv.channels}, tiling);
   const Span& m = block.first;
   const Span& n = block.second;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "ckw/chooser.h"
 #include "ckw/ops/callbacks.h"
 
 namespace ckw::ops {
@@ -32,6 +33,8 @@ struct AttentionOptions {
   Source mask{};
   DotOptions dot{};
   std::optional<AttentionTiling> tiling{};
+  /// Without `tiling`, it is offered the default tile sizes and others, as "queries" and "keys".
+  Chooser choose{};
 };
 
 struct AttentionDims {

@@ -5,6 +5,7 @@
 // Integers accumulate in i32. Each operator declares the grid.
 #pragma once
 
+#include "ckw/ops/matmul.h"
 #include "ckw/ops/windows.h"
 
 namespace ckw::ops {
@@ -13,6 +14,9 @@ struct ConvOptions {
   WindowOptions window{};
   int groups = 1;
   DotOptions dot{};
+  /// As in `MatmulOptions`, for the implicit product. A depthwise convolution has none, and ignores them.
+  std::optional<MatmulTiling> tiling{};
+  Chooser choose{};
 };
 
 void convolution(KernelWriter& w, const Input& x, const Input& weights, const Output& y,

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "ckw/chooser.h"
 #include "ckw/ops/callbacks.h"
 
 namespace ckw::ops {
@@ -52,6 +53,8 @@ struct MatmulOptions {
   DotOptions dot{};
   /// Unset for `matmul_tiling`'s.
   std::optional<MatmulTiling> tiling{};
+  /// Without `tiling`, it is offered the default tile sizes and others, as "m", "n" and "k".
+  Chooser choose{};
 };
 
 struct MatmulDims {
