@@ -95,9 +95,9 @@ ops::ConvOptions options_of(const ConvLayer& layer) {
 
 TensorSpec spec_of(const TensorView& view) { return TensorSpec::exactly(view.desc); }
 
-TensorView transformed_for_winograd(const Device& device, const TensorView& weights) {
-  TensorView result = device.tensor(
-      ops::packed_weights(device.target(), {f32, {weights.desc.dims()[0], weights.desc.dims()[1], 4, 4}}, 0));
+TensorView transformed_for_winograd(const Device& device, const TensorView& weights, int size) {
+  TensorView result = device.tensor(ops::packed_weights(
+      device.target(), {f32, {weights.desc.dims()[0], weights.desc.dims()[1], size, size}}, 0));
   KernelWriter w("transform", device.target());
   const Tensor plain = w.input("weights", spec_of(weights));
   ops::winograd_weights(w, plain, w.output("transformed", spec_of(result)));
@@ -118,7 +118,7 @@ Contender ckw_contender(const Device& device, const ConvLayer& layer, int pass, 
   const ops::ConvOptions options = options_of(layer);
   const bool winograd = pass == forward &&
                         ops::prefers_winograd(device.target(), spec_of(views[0]), spec_of(views[1]), options);
-  if (winograd) views[1] = transformed_for_winograd(device, views[1]);
+  if (winograd) views[1] = transformed_for_winograd(device, views[1], ops::winograd_size(spec_of(views[0])));
 
   // The result is the last parameter.
   std::ranges::rotate(views, views.begin() + ((pass + 1) % 3));

@@ -221,24 +221,58 @@ TEST_P(Convolution, APrologueLeavesThePaddingZero) {
   EXPECT_TRUE(near(arrays[2], [&](std::int64_t i) { return std::max(sums[i] + bias[i / 12], 0.0); }, {}));
 }
 
-TEST_P(Convolution, LargeWinograd) {
-  const Problem p{.dtype = f32,
-                  .x = {2, 35, 5, 8},
-                  .weights = {40, 35, 3, 3},
-                  .window = {.pad_before = {1, 0}, .pad_after = {1, 1}}};
-  std::vector<Array> arrays = operands(*this, p, Pass::forward);
-  EXPECT_EQ(ops::prefers_winograd(target(), arrays[0].spec(), arrays[1].spec()), target().cpu);
-  Array transformed(ops::packed_weights(target(), {f32, {40, 35, 4, 4}}, 0));
-  KernelWriter first("transform", target());
+/// `batch` and `tiling` are those of the kernel.
+void check_winograd(OnDevice& test, const Problem& p, int size, const Extent& batch,
+                    std::optional<ops::MatmulTiling> tiling = {}) {
+  std::vector<Array> arrays = operands(test, p, Pass::forward);
+  EXPECT_EQ(ops::prefers_winograd(test.target(), arrays[0].spec(), arrays[1].spec()), test.target().cpu);
+  Array transformed(ops::packed_weights(test.target(), {f32, {p.weights[0], p.weights[1], size, size}}, 0));
+  KernelWriter first("transform", test.target());
   const Tensor plain = first.input("weights", arrays[1].spec());
   ops::winograd_weights(first, plain, first.output("transformed", transformed.spec()));
-  run(first.finish(), {arrays[1], transformed});
+  test.run(first.finish(), {arrays[1], transformed});
 
-  KernelWriter w("winograd", target());
-  const Tensor x = w.input("x", arrays[0].spec()), weights = w.input("transformed", transformed.spec());
-  ops::winograd_convolution(w, x, weights, w.output("y", arrays[2].spec()), {.window = p.window});
-  run(w.finish(), {arrays[0], transformed, arrays[2]});
-  EXPECT_TRUE(near(arrays[2], reference(p, Pass::forward, arrays), {}));
+  const auto batched = [&](TensorSpec spec) {
+    spec.dims[0] = batch;
+    return spec;
+  };
+  KernelWriter w("winograd", test.target());
+  const Tensor x = w.input("x", batched(arrays[0].spec())),
+               weights = w.input("transformed", transformed.spec());
+  ops::winograd_convolution(w, x, weights, w.output("y", batched(arrays[2].spec())),
+                            {.window = p.window, .tiling = tiling});
+  test.run(w.finish(), {arrays[0], transformed, arrays[2]});
+  // The sums reach about 250. Those of the smaller patches are exact.
+  EXPECT_TRUE(near(arrays[2], reference(p, Pass::forward, arrays), {.absolute = size == 4 ? 0 : 1e-3}));
+}
+
+TEST_P(Convolution, LargeWinograd) {
+  const ops::WindowOptions window{.pad_before = {1, 0}, .pad_after = {1, 1}};
+  check_winograd(*this, {.dtype = f32, .x = {2, 35, 5, 8}, .weights = {40, 35, 3, 3}, .window = window}, 4,
+                 2);
+  check_winograd(*this, {.dtype = f32, .x = {2, 32, 5, 8}, .weights = {32, 32, 3, 3}, .window = window}, 6,
+                 "n", ops::MatmulTiling{3, 16, 16});
+}
+
+TEST_P(Convolution, LargeFirstLayers) {
+  const Problem p{
+      .dtype = f32,
+      .x = {2, 3, 9, 21},
+      .weights = {20, 3, 3, 4},
+      .window = {.strides = {2, 1}, .dilations = {1, 2}, .pad_before = {1, 3}, .pad_after = {2, -1}}};
+  for (const bool planar : {false, true}) {
+    std::vector<Array> arrays = operands(*this, p, Pass::forward);
+    std::vector specs{arrays[0].spec(), arrays[1].spec(), arrays[2].spec()};
+    if (planar) {
+      arrays[0] = arrays[0].laid_out({f32, p.x});
+      specs[0] = {f32, {"n", 3, "h", "w"}};
+      specs[2] = Layout("axb").spec(f32, {"n", 20, "p", "q"});
+    } else {
+      arrays[1] = arrays[1].laid_out(ops::packed_weights(target(), arrays[1].desc(), 0));
+      specs[1] = arrays[1].spec();
+    }
+    run_and_compare(*this, build(kernel_for(target(), p, Pass::forward, specs)), p, Pass::forward, arrays);
+  }
 }
 
 TEST_P(Convolution, Pooling) {

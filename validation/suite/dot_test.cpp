@@ -123,6 +123,33 @@ TEST_P(Dot, AddendsAndChains) {
     w.check({{"n", size}, {"beta", factor}});
 }
 
+TEST_P(Dot, OverwritesItsOwnOperandsInASharedArray) {
+  constexpr int size = 16;
+  Probe w(*this);
+  const Input a = w.given("a", {f32, {size, size}});
+  const Span all = w.span(0, size);
+  const Tile plain = w.load(a, {all, all});
+  const auto square = [=](int i, int j) {
+    return sum_over(0, size, [&](int s) { return a(i, s) * a(s, j); });
+  };
+  const auto through_array = [&](const char* name, const auto& update, const auto& formula) {
+    const Tensor array = w.shared(name, f32, {size, size});
+    w.store(array, {all, all}, plain);
+    w.store(array, {all, all}, update(w.load(array, {all, all})));
+    w.store(w.expect(name, {f32, {size, size}}, formula), {all, all}, w.load(array, {all, all}));
+  };
+  through_array(
+      "factor", [&](const Tile& old) { return dot(transpose(old), plain); },
+      [=](int i, int j) { return sum_over(0, size, [&](int s) { return a(s, i) * a(s, j); }); });
+  through_array(
+      "addend", [&](const Tile& old) { return dot(plain, plain, old); },
+      [=](int i, int j) { return square(i, j) + a(i, j); });
+  through_array(
+      "turned", [&](const Tile& old) { return dot(plain, plain, transpose(old)); },
+      [=](int i, int j) { return square(i, j) + a(j, i); });
+  w.check({});
+}
+
 TEST_P(Dot, KeepsEveryBitOfASingle) {
   Probe w(*this);
   const Span one = w.span(0, 1);

@@ -110,6 +110,20 @@ TEST_P(Linear, PackedWeights) {
   EXPECT_TRUE(near(c, expected.values, {}));
 }
 
+TEST_P(Linear, LargePackedWeightsWithAnyCountOfRows) {
+  const Array plain = integers(f32, {130, 40}, -9, 9);
+  const Array packed = plain.laid_out(ops::packed_weights(target(), plain.desc(), 1));
+  const Program program =
+      batched({f32, {"m", 130}}, packed.spec(), 2, {.tiling = ops::MatmulTiling{32, 32, 80}});
+  for (const std::int64_t rows : {1, 4, 5, 6, 7, 11, 13, 19, 23, 33}) {
+    const Array a = integers(f32, {rows, 130}, -9, 9);
+    const ExactProduct expected(a, plain, false, false);
+    Array c(f32, expected.dims);
+    run(program, {a, packed, c});
+    EXPECT_TRUE(near(c, expected.values, {})) << rows;
+  }
+}
+
 class Gated : public OnDevice {
  protected:
   Program gated(const TensorSpec& x_spec, const ops::GatedOptions& options) {

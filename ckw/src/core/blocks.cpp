@@ -45,11 +45,11 @@ BlockDigit block_digit(std::span<const InnerBlock> blocks, std::size_t block) {
 
 std::int64_t bricks_along(const TensorDesc& desc, int axis) {
   const std::int64_t dim = desc.dims()[axis];
-  return desc.blocks().empty() ? dim : bricks_in(dim, block_size(desc.blocks(), axis));
+  return desc.blocks().empty() ? dim : divide_up(dim, block_size(desc.blocks(), axis));
 }
 
 std::int64_t brick_bytes(DType dtype, std::span<const InnerBlock> blocks) {
-  return bricks_in(block_elements(blocks) * bit_size(dtype), 8);
+  return divide_up(block_elements(blocks) * bit_size(dtype), 8);
 }
 
 std::int64_t bytes_along(const TensorDesc& desc, int axis, std::int64_t position) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "ckw/tensor_desc.h"
+#include "core/rounding.h"
 
 namespace ckw {
 
@@ -18,10 +19,6 @@ struct BlockDigit {
 };
 [[nodiscard]] BlockDigit block_digit(std::span<const InnerBlock> blocks, std::size_t block);
 
-/// How many bricks of `size` cover `dim`.
-[[nodiscard]] inline std::int64_t bricks_in(std::int64_t dim, std::int64_t size) {
-  return (dim / size) + (dim % size == 0 ? 0 : 1);
-}
 /// How many positions an axis's stride steps through.
 [[nodiscard]] std::int64_t bricks_along(const TensorDesc& desc, int axis);
 /// The bytes of a brick, which without blocks is one element.

@@ -59,7 +59,7 @@ std::vector<Extent> dense_strides(const TensorSpec& spec, std::span<const int> o
     const std::int64_t known_bricks = dim.multiple_of % block == 0 ? dim.multiple_of / block : 1;
     // Strides stay positive in an empty tensor.
     const std::int64_t bricks =
-        dim.value ? std::max<std::int64_t>(bricks_in(*dim.value, block), 1) : known_bricks;
+        dim.value ? std::max<std::int64_t>(divide_up(*dim.value, block), 1) : known_bricks;
     if (__builtin_mul_overflow(stride, bricks, &stride)) {
       fail(where, "the size of {} in layout \"{}\" overflows 64 bits", to_string(spec), name);
     }

@@ -55,7 +55,7 @@ std::vector<std::int64_t> dense_strides(DType dtype, const std::vector<std::int6
   std::vector<std::int64_t> strides(dims.size(), size_of(dtype));
   for (std::size_t axis = dims.size(); axis-- > 1;) {
     const bool paired = is_nibble(dtype) && axis + 1 == dims.size();
-    strides[axis - 1] = sizes.mul_add(strides[axis], paired ? bricks_in(dims[axis], 2) : dims[axis]);
+    strides[axis - 1] = sizes.mul_add(strides[axis], paired ? divide_up(dims[axis], 2) : dims[axis]);
   }
   return strides;
 }

@@ -148,7 +148,7 @@ TensorDesc TensorDesc::slice(AxisName name, std::int64_t begin, std::int64_t end
         "slice",
         fmt::format("axis {} can be cut only at multiples of its block, {}, with a step of 1", along, block));
   }
-  draft.dims[along] = bricks_in(end - begin, step);
+  draft.dims[along] = divide_up(end - begin, step);
   if (elements_ == 0 || begin == end) return draft.finish();
   draft.offset += bytes_along(*this, along, begin);
   if (draft.dims[along] > 1) draft.strides[along] *= step;

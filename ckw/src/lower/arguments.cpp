@@ -76,8 +76,9 @@ void Arguments::declare_tensor(int tensor, bool restricted) {
   const TensorSpec& spec = declaration.parameter.spec;
   if (declaration.shared()) {
     const kir::Expr size = dim_product({.tensor = tensor, .first = 0, .last = spec.rank() - 1});
+    const int alignment = program_.target.cpu ? 64 : spec.alignment;
     data_[tensor] = buffers_[tensor] =
-        b_.shared_array(name, pointee_type(spec.dtype), size.facts().max, spec.alignment);
+        b_.shared_array(name, pointee_type(spec.dtype), size.facts().max, alignment);
     return;
   }
   if (declaration.is_sample()) {

@@ -5,6 +5,7 @@
 
 #include "lower/access_patterns.h"
 #include "lower/arithmetic.h"
+#include "lower/epilogue.h"
 #include "lower/gpu/gpu.h"
 
 namespace ckw::lower {
@@ -77,7 +78,7 @@ void lower_dot(Lowering& l, Id id) {
                                           : scalar(l, op.operands[3])};
   l.slots[id].piece = dot.result;
 
-  if (!adds_in_place(l.program, l.plan, id) && !dot.uniform_addend) {
+  if (!adds_in_place(l.program, l.plan, id) && !dot.uniform_addend && !reads_addend_itself(l, id)) {
     for_each(l, nest_of(l, id), [&](const Position& position) {
       write_piece(l, dot.result, position.registers, evaluate_operand(l, id, 2, position));
     });

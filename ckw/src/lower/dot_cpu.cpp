@@ -14,22 +14,32 @@ namespace {
 using Lines = std::vector<Expr>;
 using BlockVisit = std::function<void(const Lines&)>;
 
-/// Covers [0, count) with blocks of `size` single lines. A block that hangs over a run-time count repeats its
-/// last line, which computes and stores the same results twice.
-void for_each_block(Lowering& l, std::string_view name, Expr count, int size, const BlockVisit& visit) {
-  const auto block = [&](Expr first, int lines, bool clamped) {
-    Lines positions;
-    for (int line = 0; line < lines; ++line) {
-      positions.push_back(clamped && line > 0 ? l.b.let(name, min(first + line, count - 1), {.min = 0})
-                                              : first + line);
-    }
-    visit(positions);
+/// Covers [0, count) with blocks of `size` lines. A block that hangs over a run-time count repeats its last
+/// line, which computes and stores the same results twice. With `evenly`, which costs a second copy of the
+/// micro-kernel, some blocks have a line less, so that none is left with so few that it waits on its sums.
+void for_each_block(Lowering& l, std::string_view name, Expr count, int size, bool evenly,
+                    const BlockVisit& visit) {
+  const auto blocks = [&](Expr begin, Expr end, int lines, bool clamped) {
+    l.b.for_(name, begin, end, l.b.index(lines), 1, [&](Expr first) {
+      Lines positions;
+      for (int line = 0; line < lines; ++line) {
+        positions.push_back(clamped && line > 0 ? l.b.let(name, min(first + line, count - 1), {.min = 0})
+                                                : first + line);
+      }
+      visit(positions);
+    });
   };
-  const auto left = static_cast<int>(count.constant().value_or(0) % size);
-  const bool clamped = !count.constant() && !count.facts().multiple_of(size);
-  l.b.for_(name, l.b.index(0), count - left, l.b.index(size), 1,
-           [&](Expr first) { block(first, size, clamped); });
-  if (left > 0) block(count - left, left, false);
+  const auto known = static_cast<int>(count.constant().value_or(0));
+  if (known > 0) size = even_block(known, size);
+  const bool whole = count.facts().multiple_of(size);
+  if (whole || size == 1 || (known == 0 && !evenly)) {
+    blocks(l.b.index(0), count, size, !whole);
+    return;
+  }
+  const Expr number = (count + (size - 1)) / size;
+  const Expr middle = l.b.let("even", max(count - number * (size - 1), 0) * size, {.min = 0});
+  blocks(l.b.index(0), middle, size, false);
+  blocks(middle, count, size - 1, known == 0);
 }
 
 class CpuDot {
@@ -48,22 +58,23 @@ class CpuDot {
     const Expr columns = padded_columns();
     pairs_ = fold_into_pairs(dot_, columns);
     if (!plan_.panels_first) {
-      for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) {
+      for_each_block(l_, "row", rows_, plan_.rows, false, [&](const Lines& rows) {
         for_each_panel(columns, [&](const Lines& vectors) { outer_block(rows, vectors); });
       });
       return;
     }
     for_each_panel(columns, [&](const Lines& vectors) {
-      for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) {
-        if (vectors.size() > 1) prefetch_next_panel(rows[0], b_.extract(vectors[0], 0));
-        outer_block(rows, vectors);
-      });
+      const std::optional<PanelPrefetch> ahead =
+          vectors.size() > 1 ? PanelPrefetch::after(l_, dot_.id, b_.extract(vectors[0], 0)) : std::nullopt;
+      for_each_block(l_, "row", rows_, plan_.rows, vectors.size() > 1,
+                     [&](const Lines& rows) { outer_block(rows, vectors, ahead); });
     });
   }
 
   void inner_products() {
-    for_each_block(l_, "col", columns_, plan_.columns, [&](const Lines& columns) {
-      for_each_block(l_, "row", rows_, plan_.rows, [&](const Lines& rows) { inner_block(rows, columns); });
+    for_each_block(l_, "col", columns_, plan_.columns, false, [&](const Lines& columns) {
+      for_each_block(l_, "row", rows_, plan_.rows, false,
+                     [&](const Lines& rows) { inner_block(rows, columns); });
     });
   }
 
@@ -85,17 +96,6 @@ class CpuDot {
       });
       done = end;
     }
-  }
-
-  /// Each block of rows asks for its share.
-  void prefetch_next_panel(Expr row, Expr column) const {
-    const int blocks = divide_up(dot_.type.shape[0], plan_.rows);
-    if (blocks == 1) return;
-    const Id b = l_.program[dot_.id].operands[1];
-    const int share = divide_up(l_.program[b].type.shape[0], blocks);
-    const Expr first = row / plan_.rows * share;
-    b_.for_("step", first, first + share, b_.index(1), 1,
-            [&](Expr step) { prefetch_element(l_, b, position_at(l_, {step, column + plan_.columns})); });
   }
 
   /// The columns to compute. If b is packed and both arrays have room, they are rounded up to whole vectors,
@@ -128,7 +128,10 @@ class CpuDot {
   }
 
   [[nodiscard]] Expr addend(Expr row, Expr column) const {
-    return b_.splat(dot_.uniform_addend ? dot_.uniform_addend : read_piece(l_, dot_.result, {row, column}),
+    if (dot_.uniform_addend) return b_.splat(dot_.uniform_addend, column.lanes());
+    return b_.splat(reads_addend_itself(l_, dot_.id)
+                        ? evaluate_operand(l_, dot_.id, 2, position_at(l_, {row, column}))
+                        : read_piece(l_, dot_.result, {row, column}),
                     column.lanes());
   }
 
@@ -159,15 +162,18 @@ class CpuDot {
     store(l_, store_, position, evaluate_operand(l_, store_, slot, position));
   }
 
-  void outer_block(const Lines& rows, const Lines& columns) const {
+  void outer_block(const Lines& rows, const Lines& columns,
+                   const std::optional<PanelPrefetch>& ahead = {}) const {
     Sums sums;
     for_each_pair(rows, columns, [&](std::size_t, Expr row, Expr column) {
       sums.push_back(b_.variable("sum", addend(row, column)));
     });
     b_.for_("step", b_.index(0), pairs_, b_.index(1), 1,
             [&](Expr step) { accumulate(sums, rows, columns, step, true); });
-    b_.for_("step", pairs_ * 2, dot_.depth, b_.index(1), 1,
-            [&](Expr step) { accumulate(sums, rows, columns, step); });
+    b_.for_("step", pairs_ * 2, dot_.depth, b_.index(1), 1, [&](Expr step) {
+      if (ahead) ahead->issue(rows[0], step);
+      accumulate(sums, rows, columns, step);
+    });
     for_each_pair(rows, columns,
                   [&](std::size_t index, Expr row, Expr column) { finish(row, column, sums[index]); });
   }

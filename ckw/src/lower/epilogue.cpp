@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lower/access_patterns.h"
 #include "lower/nest.h"
 
 namespace ckw::lower {
@@ -18,7 +19,30 @@ Id next_barrier(const Lowering& l, Id dot) {
   return next == ops.end() ? none : *next;
 }
 
+/// A ragged vector is cheaper to pad in an array than to compute lane by lane.
+bool has_whole_vectors(Lowering& l, const tir::Type& type) {
+  return count_along(l, type, 1).facts().multiple_of(dot_lanes(l.program.target, type.dtype));
+}
+
+/// Whether the store could overwrite what later blocks of the dot have yet to load.
+bool overwrites_operands(const Lowering& l, Id dot, Id store) {
+  return std::ranges::any_of(l.plan[dot].reaches, [&](const Reach& reach) {
+    const tir::Op& load = l.program[reach.value];
+    if (load.kind != Kind::load || l.plan[reach.value].home != Home::lazy ||
+        load.get<tir::Access>().tensor != l.program[store].get<tir::Access>().tensor)
+      return false;
+    return reach.user != dot || reach.slot != 2 || !is_plain_window(l.program, load) ||
+           !same_positions(l.program, load, l.program[store]);
+  });
+}
+
 }  // namespace
+
+bool reads_addend_itself(Lowering& l, Id dot) {
+  const OpPlan& planned = l.plan[dot];
+  return planned.dot.method == DotMethod::outer_products && planned.read_axis != 0 &&
+         !adds_in_place(l.program, l.plan, dot) && has_whole_vectors(l, l.program[dot].type);
+}
 
 Id fused_store(Lowering& l, Id dot) {
   const tir::Op& op = l.program[dot];
@@ -29,16 +53,16 @@ Id fused_store(Lowering& l, Id dot) {
   const tir::Type& stored = l.program[store].type;
   if (stored.shape != op.type.shape || stored.bounds != op.type.bounds || l.plan[store].write_axis != 1)
     return none;
-  // A ragged vector is cheaper to pad in an array than to compute lane by lane.
-  const bool whole_vectors =
-      count_along(l, op.type, 1).facts().multiple_of(dot_lanes(l.program.target, op.type.dtype));
   const bool safe = std::ranges::all_of(l.plan[store].reaches, [&](const Reach& reach) {
     if (reach.value == dot) return !reach.shifted && reach.axes[0] <= 0 && reach.axes[1] == 1;
     // The last block may repeat a row, so the store must not read what it writes.
     const tir::Op& value = l.program[reach.value];
     return value.kind != Kind::load || l.program.tensor_of(value).parameter.kind == Parameter::Kind::input;
   });
-  return whole_vectors && safe && l.program[op.operands[2]].type.single() ? store : none;
+  const bool starts_itself = l.program[op.operands[2]].type.single() || reads_addend_itself(l, dot);
+  const bool fuses =
+      safe && starts_itself && has_whole_vectors(l, op.type) && !overwrites_operands(l, dot, store);
+  return fuses ? store : none;
 }
 
 Id fused_dot(Lowering& l, Id store) {

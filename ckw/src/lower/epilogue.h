@@ -6,6 +6,10 @@
 
 namespace ckw::lower {
 
+/// Whether a micro-kernel computes each block's addend as it starts the block, so that no pass comes before
+/// it.
+[[nodiscard]] bool reads_addend_itself(Lowering& l, Id dot);
+
 /// The store that this dot's micro-kernel does, or none. Such a dot is lowered in the store's place.
 [[nodiscard]] Id fused_store(Lowering& l, Id dot);
 /// The other way round.

@@ -14,6 +14,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/rounding.h"
 #include "ir/builder.h"
 #include "ir/tile_ir.h"
 
@@ -74,7 +75,5 @@ struct Arrangement {
   [[nodiscard]] std::int64_t size(const tir::Type& type) const;
   [[nodiscard]] kir::Expr index(const tir::Type& type, const tir::PerAxis<kir::Expr>& coordinates) const;
 };
-
-[[nodiscard]] constexpr int divide_up(int a, int b) { return (a + b - 1) / b; }
 
 }  // namespace ckw::lower

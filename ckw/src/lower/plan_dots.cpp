@@ -14,26 +14,40 @@ constexpr int cache_line_bytes = 64;
 /// With this many rows or fewer, transposing the other operand costs more than the dot.
 constexpr int few_rows = 4;
 
-/// Whether a micro-kernel can read an operand where it lies, with `axis` contiguous.
-bool readable_in_place(const tir::Program& program, Id factor, int axis) {
-  const Source source = source_of(program, factor);
-  if (source.contiguous_axis != axis || !source.unchanged) return false;
+bool is_untested(const tir::Program& program, const tir::Op& load) {
+  return tir::AccessOperands(program, load).mask == none && !program.tensor_of(load).indirect &&
+         load.get<tir::Access>().border == Borders(Border::unchecked);
+}
+
+/// Whether a load takes runs of its tensor's contiguous axis. The runs may lie anywhere, so long as no test
+/// stands between them and the multiply-adds.
+bool reads_plain_runs(const tir::Program& program, const tir::Op& load) {
+  const int axis = program.tensor_of(load).parameter.spec.contiguous_axis();
+  return axis >= 0 && is_untested(program, load) &&
+         program[tir::under_axes(program, load.operands[axis]).first].kind == Kind::index;
+}
+
+/// Whether a micro-kernel can read a where it lies, element by element or else in vectors along the depth.
+bool readable_in_place(const tir::Program& program, Id a, bool by_elements) {
+  const Source source = source_of(program, a);
   const tir::Op& load = program[source.id];
-  if (is_strided_window(program, load)) return true;
-  // Rows may lie anywhere, so long as no test stands between them and the multiply-adds.
+  if (load.kind != Kind::load || !source.unchanged) return false;
+  // The group has just written a shared array, so all of it is near, in any order.
+  if (by_elements && program.tensor_of(load).shared() && is_untested(program, load)) return true;
+  if (source.contiguous_axis != 1) return false;
   const TensorSpec& spec = program.tensor_of(load).parameter.spec;
-  return spec.blocks.empty() && is_pointee_sized(spec.dtype) && spec.contiguous_axis() >= 0 &&
-         tir::AccessOperands(program, load).mask == none &&
-         load.get<tir::Access>().border == Borders(Border::unchecked) &&
-         program[tir::under_axes(program, load.operands[spec.contiguous_axis()]).first].kind == Kind::index;
+  return is_strided_window(program, load) ||
+         (spec.blocks.empty() && is_pointee_sized(spec.dtype) && reads_plain_runs(program, load));
 }
 
 /// Whether b's tensor is already cut into panels of whole vectors, as a stage would be.
 bool lies_in_panels(const tir::Program& program, Id b, DType type, int lanes) {
   const Source source = source_of(program, b);
   if (source.contiguous_axis != 1 || !source.unchanged || program[b].type.dtype != type) return false;
-  const std::vector<InnerBlock>& blocks = program.tensor_of(program[source.id]).parameter.spec.blocks;
-  return is_plain_window(program, program[source.id]) && blocks.size() == 1 && blocks[0].size % lanes == 0;
+  const tir::Op& load = program[source.id];
+  const std::vector<InnerBlock>& blocks = program.tensor_of(load).parameter.spec.blocks;
+  return blocks.size() == 1 && blocks[0].size % lanes == 0 &&
+         (is_plain_window(program, load) || reads_plain_runs(program, load));
 }
 
 /// The block with the most accumulators that leaves registers for a row of b and one element of a.
@@ -76,14 +90,14 @@ void plan_cpu_dot(tir::Program& program, Plan& plan, Id dot) {
   const bool b_once = result.shape[0] <= block.rows;
   const bool inner = block.method == DotMethod::inner_products;
   const bool a_as_is =
-      readable_in_place(program, a, 1) && (program[a].type.dtype == result.dtype || (a_once && inner));
+      readable_in_place(program, a, !inner) && (program[a].type.dtype == result.dtype || (a_once && inner));
   const bool a_kept = program[source_of(program, a).id].kind != Kind::load && program[a].kind != Kind::axes &&
                       program[a].type.dtype == result.dtype;
   if (!a_as_is && !a_kept) stage_factor(program, plan, dot, 0, {.inner_axis = 1, .padding = line});
   if (!inner && lies_in_panels(program, b, result.dtype, lanes)) {
     // With few rows, fetching all of b for the first block of them would be a large part of the time.
     plan[dot].dot.panels_first =
-        program[b].type.elements() > program[a].type.elements() / 2 && program[b].type.elements() > 8192;
+        program[b].type.elements() > program[a].type.elements() / 2 && program[b].type.elements() > 2048;
     return;
   }
   if (b_once && source_of(program, b).contiguous_axis == (inner ? 0 : 1)) return;

@@ -35,6 +35,8 @@ struct Demand {
   /// It is not read at the position that the nest writes.
   bool moved = false;
   bool must_keep = false;
+  /// It is a factor that a CPU's micro-kernel is to read where it lies.
+  bool in_place = false;
 };
 
 bool may_be_lazy(Kind kind) {
@@ -142,6 +144,15 @@ class StoragePlanner {
     });
   }
 
+  /// Whether a load's shared array is written before the load's last use is over.
+  [[nodiscard]] bool array_changes(Id load) const {
+    const auto writes_array = [&](Id writer) {
+      const auto* access = std::get_if<tir::Access>(&program_[writer].attribute);
+      return access != nullptr && access->tensor == program_[load].get<tir::Access>().tensor;
+    };
+    return writes_array(demand_[load].last) || overwritten(load, writes_array);
+  }
+
   [[nodiscard]] bool can_load_late(Id id) const {
     const tir::Op& load = program_[id];
     const Demand& demand = demand_[id];
@@ -151,7 +162,8 @@ class StoragePlanner {
         return program_[writer].kind == Kind::store && writer != demand.last;
       });
     }
-    // Of a tensor that is written, only `y = f(y)` is read late.
+    if (plan_.rolled && program_.tensor_of(load).shared() && !array_changes(id)) return true;
+    // Of any other tensor that is written, only `y = f(y)` is read late.
     const tir::Op& user = program_[demand.last];
     const auto quiet = [&](Id between) { return !tir::has_effect(program_[between].kind); };
     return demand.first == demand.last && user.kind == Kind::store && !demand.moved &&
@@ -169,6 +181,7 @@ class StoragePlanner {
     if (op.kind == Kind::read) return can_read_late(id);
     if (op.kind == Kind::load && !can_load_late(id)) return false;
     if (op.kind == Kind::axes || op.kind == Kind::broadcast || op.kind == Kind::slice) return true;
+    if (op.kind == Kind::load && demand.in_place) return true;
 
     const bool again = demand.first != demand.last || loop_around(demand.last, id) != demand.last;
     if (!again && !demand.repeated) return true;
@@ -233,6 +246,7 @@ class StoragePlanner {
     demand.repeated = demand.repeated || from.repeated || (factor ? read_often(user, slot) : broadcast);
     demand.moved = demand.moved || from.moved || factor || broadcast || partial || op.kind == Kind::axes ||
                    op.kind == Kind::slice;
+    demand.in_place = demand.in_place || (factor && plan_.rolled) || (op.kind == Kind::axes && from.in_place);
     // A slice can reach past a tile's bounds, and a GPU thread's dot runs unmasked: neither may load.
     const bool unguarded = op.kind == Kind::slice || (factor && !plan_.rolled);
     demand.must_keep = demand.must_keep || op.kind == Kind::raw || (unguarded && work_[operand].loads);

@@ -5,6 +5,7 @@
 #include "ir/host_value.h"
 #include "lower/access_patterns.h"
 #include "lower/address.h"
+#include "lower/nest.h"
 
 namespace ckw::lower {
 namespace {
@@ -18,10 +19,15 @@ Id origin_of(const tir::Program& program, Id coordinate) {
   return program[source].kind == Kind::index ? program[source].operands[0] : source;
 }
 
-/// How far `origin` moves from one tile to the next that this core is likely to take; 0 if it stays.
-std::int64_t step_to_next_tile(const tir::Program& program, Id access, Id origin) {
+Id loop_around(const tir::Program& program, Id access) {
   Id loop = program.parent(access);
   while (loop != none && program[loop].kind != Kind::loop) loop = program.parent(loop);
+  return loop;
+}
+
+/// How far `origin` moves from one tile to the next that this core is likely to take; 0 if it stays.
+std::int64_t step_to_next_tile(const tir::Program& program, Id access, Id origin) {
+  const Id loop = loop_around(program, access);
   const tir::Op& op = program[origin];
   if (loop != none) {
     const bool counts = op.kind == Kind::parameter && program.parent(origin) == loop;
@@ -37,7 +43,9 @@ bool can_prefetch(const tir::Program& program, const Plan& plan, Id host, Id acc
   if (op.type.shape != nest_type(program, host).shape ||
       op.type.elements() * size_of(op.type.dtype) < least_tile_bytes)
     return false;
-  if (!is_plain_window(program, op) || contiguous_axis(program, op) != op.type.rank - 1) return false;
+  if (program.tensor_of(op).shared() || !is_plain_window(program, op) ||
+      contiguous_axis(program, op) != op.type.rank - 1)
+    return false;
   bool moves = false;
   for (const Id coordinate : tir::AccessOperands(program, op).coordinates) {
     const Id origin = origin_of(program, coordinate);
@@ -48,7 +56,7 @@ bool can_prefetch(const tir::Program& program, const Plan& plan, Id host, Id acc
   return op.kind == Kind::store ? plan[access].time > plan[host].time : moves;
 }
 
-void prefetch_access(Lowering& l, Id access, const Position& position, bool in_next_tile) {
+Expr index_at(Lowering& l, Id access, const Position& position, bool in_next_tile) {
   const tir::Op& op = l.program[access];
   std::vector<Expr> coordinates;
   for (const Id coordinate : tir::AccessOperands(l.program, op).coordinates) {
@@ -57,8 +65,18 @@ void prefetch_access(Lowering& l, Id access, const Position& position, bool in_n
     coordinates.push_back(
         l.b.cast(evaluate_operand(l, access, static_cast<int>(coordinates.size()), position), idx) + ahead);
   }
-  const int tensor = op.get<tir::Access>().tensor;
-  l.b.prefetch(l.arguments.data(tensor), element_index(l, tensor, coordinates));
+  return element_index(l, op.get<tir::Access>().tensor, coordinates);
+}
+
+kir::Buffer data_of(const Lowering& l, Id access) {
+  return l.arguments.data(l.program[access].get<tir::Access>().tensor);
+}
+
+/// The same as `index_at`, for a load or a transpose of one.
+Expr index_under(Lowering& l, Id value, const Position& position, bool in_next_tile) {
+  const tir::Op& op = l.program[value];
+  if (op.kind != Kind::axes) return index_at(l, value, position, in_next_tile);
+  return index_under(l, op.operands[0], operand_position(l, op, 0, position), in_next_tile);
 }
 
 }  // namespace
@@ -87,16 +105,35 @@ void prefetch(Lowering& l, Id nest, const Position& position) {
   Position first = position;
   first.coordinates[last] = l.b.extract(position.coordinates[last], 0);
   for (const Id access : l.plan[nest].prefetches)
-    prefetch_access(l, access, first, l.program[access].kind == Kind::load);
+    l.b.prefetch(data_of(l, access), index_at(l, access, first, l.program[access].kind == Kind::load));
 }
 
-void prefetch_element(Lowering& l, Id value, const Position& position) {
-  const tir::Op& op = l.program[value];
-  if (op.kind == Kind::axes) {
-    prefetch_element(l, op.operands[0], operand_position(l, op, 0, position));
-  } else if (l.plan[value].home == Home::lazy) {
-    prefetch_access(l, value, position, false);
+std::optional<PanelPrefetch> PanelPrefetch::after(Lowering& l, Id dot, Expr column) {
+  const Id b = l.program[dot].operands[1];
+  const Id load = tir::under_axes(l.program, b).first;
+  const DotPlan& block = l.plan[dot].dot;
+  const int width = l.program.tensor_of(l.program[load]).parameter.spec.blocks[0].size;
+  // With several panels at once, the hardware has enough streams to follow.
+  if (l.plan[load].home != Home::lazy || block.columns > 2 * width) return std::nullopt;
+
+  const Expr zero = l.b.index(0);
+  const Expr next = column + block.columns;
+  Expr start = index_under(l, b, position_at(l, {zero, next}), false);
+  if (loop_around(l.program, load) != none) {
+    const Expr in_next_tile = index_under(l, b, position_at(l, {zero, zero}), true);
+    start = select(next < count_along(l, l.program[b].type, 1), start, in_next_tile);
   }
+  const Expr rows = max(count_along(l, l.program[dot].type, 0), 1);
+  PanelPrefetch result;
+  result.buffer_ = data_of(l, load);
+  result.start_ = l.b.let("next_panel", start);
+  result.share_ = l.b.let("share", count_along(l, l.program[b].type, 0) * width / rows);
+  result.pace_ = l.b.let("pace", (min(rows, block.rows) * width + rows - 1) / rows);
+  return result;
+}
+
+void PanelPrefetch::issue(Expr row, Expr step) const {
+  row.builder->prefetch(buffer_, start_ + row * share_ + step * pace_);
 }
 
 }  // namespace ckw::lower

@@ -2,6 +2,8 @@
 // so the costliest pass asks for what later passes will write and what the next tile will read.
 #pragma once
 
+#include <optional>
+
 #include "lower/lowering.h"
 
 namespace ckw::lower {
@@ -12,7 +14,21 @@ void plan_prefetches(const tir::Program& program, Plan& plan);
 /// Issues a nest's prefetches for one of its vectors.
 void prefetch(Lowering& l, Id nest, const Position& position);
 
-/// Asks for one element of a lazy load, or of a transpose of one. It may lie outside the tile.
-void prefetch_element(Lowering& l, Id value, const Position& position);
+/// Fetches the next panel of a dot's packed factor while the micro-kernel works on this one. Each step of
+/// each block of rows asks for a little: a burst of requests would fill the core's miss queue, and stall it.
+class PanelPrefetch {
+ public:
+  /// For the panel at `column`. Unset if the factor is not read from its tensor.
+  [[nodiscard]] static std::optional<PanelPrefetch> after(Lowering& l, Id dot, Expr column);
+
+  void issue(Expr row, Expr step) const;
+
+ private:
+  kir::Buffer buffer_;
+  /// In elements: where the panel starts, and how far a row and a step move the requests.
+  Expr start_;
+  Expr share_;
+  Expr pace_;
+};
 
 }  // namespace ckw::lower

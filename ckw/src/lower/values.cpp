@@ -185,9 +185,15 @@ Position position_at(Lowering& l, std::initializer_list<Expr> coordinates) {
 }
 
 bool fits_local_memory(const Lowering& l, std::int64_t bytes) {
+  if (bytes < large_array_bytes) return false;
+  for (const tir::Declaration& declaration : l.program.declarations) {
+    if (!declaration.shared()) continue;
+    std::int64_t size = size_of(declaration.parameter.spec.dtype);
+    for (const Extent& dim : declaration.parameter.spec.dims) size *= dim.value.value_or(0);
+    bytes += size;
+  }
   // The margin is for each array's alignment.
-  return bytes >= large_array_bytes &&
-         l.shared.bytes() + bytes + large_array_bytes / 4 <= l.program.target.max_shared_bytes;
+  return l.shared.bytes() + bytes + large_array_bytes / 4 <= l.program.target.max_shared_bytes;
 }
 
 Piece declare_piece(Lowering& l, std::string_view name, const tir::Type& type, const TileLayout& layout) {

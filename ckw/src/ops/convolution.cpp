@@ -11,9 +11,6 @@
 namespace ckw::ops {
 namespace {
 
-/// With fewer channels than this, the depth of the product runs across the taps too.
-constexpr int few_channels = 16;
-
 bool has_few(const Tile& channels) { return channels.as_constant().value_or(few_channels) < few_channels; }
 bool channels_last(const Domain& domain) { return domain.order.back() == 1; }
 
@@ -282,6 +279,9 @@ void convolution(KernelWriter& w, const Input& x, const Input& weights, const Ou
   const Convolution conv = checked_convolution(w, x.domain, weights.domain, y.domain, options);
   if (conv.depthwise()) {
     depthwise_forward(w, conv, x, weights, y);
+  } else if (const std::optional<ShallowBlock> block = shallow_block(w, conv, x, y.domain);
+             block && !options.tiling) {
+    shallow_forward(w, conv, *block, x, weights, y);
   } else {
     PixelProduct(w, conv, true, x, weights, y).write(options);
   }

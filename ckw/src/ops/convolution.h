@@ -7,6 +7,9 @@
 
 namespace ckw::ops {
 
+/// With fewer channels than this, the depth of the product runs across the taps too.
+inline constexpr int few_channels = 16;
+
 /// A convolution whose shapes have been checked.
 struct Convolution {
   Windows windows;
@@ -34,6 +37,18 @@ struct Factors {
 [[nodiscard]] Tile sum_of_products(KernelWriter& w, const Span& m, const Span& n, const Tile& taps,
                                    const Tile& depth, int step, DotOptions options,
                                    const std::function<Factors(const Tile& tap, const Span& k)>& factors);
+
+/// A group's share of a convolution over few channels.
+struct ShallowBlock {
+  int rows;
+  int columns;
+  int filters;
+};
+/// Unset where that form does not apply.
+[[nodiscard]] std::optional<ShallowBlock> shallow_block(KernelWriter& w, const Convolution& conv,
+                                                        const Input& x, const Domain& y);
+void shallow_forward(KernelWriter& w, const Convolution& conv, const ShallowBlock& block, const Input& x,
+                     const Input& weights, const Output& y);
 
 void depthwise_forward(KernelWriter& w, const Convolution& conv, const Input& x, const Input& weights,
                        const Output& y);

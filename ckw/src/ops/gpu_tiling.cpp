@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/rounding.h"
 #include "lower/gpu/matrix_instruction.h"
 
 namespace ckw::ops {
@@ -12,8 +13,6 @@ namespace {
 constexpr int few = 4;
 /// A cache line, and the widest swizzle.
 constexpr int line_bytes = 128;
-
-std::int64_t blocks(std::int64_t extent, std::int64_t size) { return (extent + size - 1) / size; }
 
 /// The power of two from `least` to `most` that is nearest above `extent`.
 int covering(std::int64_t extent, int least, int most) {
@@ -28,7 +27,7 @@ bool on_tensor_cores(const Target& target, DType dtype, DotOptions dot) {
 /// Halves the longer side while fewer than three in four compute units would have a block.
 void spread_over_units(MatmulTiling& tiling, const Target& target, std::int64_t m, std::int64_t n,
                        int least) {
-  while (blocks(m, tiling.m) * blocks(n, tiling.n) * 4 < std::int64_t{3} * target.compute_units &&
+  while (divide_up(m, tiling.m) * divide_up(n, tiling.n) * 4 < std::int64_t{3} * target.compute_units &&
          std::max(tiling.m, tiling.n) > least) {
     (tiling.m > tiling.n ? tiling.m : tiling.n) /= 2;
   }

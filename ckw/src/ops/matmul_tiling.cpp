@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 
+#include "core/rounding.h"
 #include "ops/gpu_tiling.h"
 
 namespace ckw::ops {
@@ -10,23 +11,13 @@ namespace {
 
 /// What stands in for a size that is not known.
 constexpr std::int64_t large = 1536;
+constexpr std::int64_t few_rows = 24;
 
 struct Sizes {
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
 };
-
-std::int64_t blocks(std::int64_t extent, std::int64_t size) { return (extent + size - 1) / size; }
-
-/// The size, a multiple of `unit`, that covers `extent` in `count` even blocks.
-int even_size(std::int64_t extent, std::int64_t count, int unit) {
-  return static_cast<int>(blocks(blocks(extent, count), unit) * unit);
-}
-
-int even_size_within(std::int64_t extent, std::int64_t most, int unit) {
-  return even_size(extent, blocks(extent, most), unit);
-}
 
 MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, const Sizes& size) {
   const int bytes = std::max(size_of(problem.dtype), 4);
@@ -36,26 +27,26 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
 
   // With few rows or columns, the large factor is streamed once, in long contiguous runs.
   if (size.n <= 4)
-    return {.m = even_size_within(size.m, std::min<std::int64_t>(96, blocks(size.m, cores)), 8),
+    return {.m = even_block(size.m, std::min<std::int64_t>(96, divide_up(size.m, cores)), 8),
             .n = static_cast<int>(size.n),
-            .k = even_size_within(size.k, 4096, 8)};
+            .k = even_block(size.k, 4096, 8)};
   if (size.m <= 4 && problem.b_along_k)
     return {.m = static_cast<int>(size.m),
-            .n = even_size_within(size.n, std::min<std::int64_t>(96, blocks(size.n, cores)), 8),
-            .k = even_size_within(size.k, 4096, 8)};
+            .n = even_block(size.n, std::min<std::int64_t>(96, divide_up(size.n, cores)), 8),
+            .k = even_block(size.k, 4096, 8)};
   const bool streams_rows_of_b = !problem.b_along_k && !problem.b_packed;
   if (size.m <= micro_rows && streams_rows_of_b)
     return {.m = static_cast<int>(size.m),
-            .n = even_size_within(size.n, std::min<std::int64_t>(4096, blocks(size.n, cores)), 4 * panel),
+            .n = even_block(size.n, std::min<std::int64_t>(4096, divide_up(size.n, cores)), 4 * panel),
             .k = 8};
 
   if (size.m <= 4 * micro_rows && streams_rows_of_b) {
     return {.m = static_cast<int>(size.m),
-            .n = even_size_within(size.n, std::min<std::int64_t>(1024, blocks(size.n, cores)), panel),
-            .k = even_size_within(size.k, 64, 8)};
+            .n = even_block(size.n, std::min<std::int64_t>(1024, divide_up(size.n, cores)), panel),
+            .k = even_block(size.k, 64, 8)};
   }
 
-  const int k = even_size_within(size.k, problem.b_packed ? 1024 : 384, 8);
+  const int k = even_block(size.k, problem.b_packed ? 1024 : 384, 8);
   // Cycles for each element of depth: multiply-adds at full rate, packing b, and fetching a.
   const std::int64_t budget =
       std::clamp<std::int64_t>(target.max_shared_bytes, 256 << 10, 1 << 20) * 7 / 8 / bytes;
@@ -67,17 +58,23 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
   MatmulTiling best;
   double least = std::numeric_limits<double>::max();
   for (int widest = 4 * panel; widest <= most_panels * panel; widest += panel) {
-    const int n = even_size_within(size.n, widest, size.n <= widest ? panel / 2 : panel);
+    const int n = even_block(size.n, widest, size.n <= widest ? panel / 2 : panel);
     // The results stay in the cache, with the factors that are read more than once.
     const std::int64_t room = budget - (problem.b_packed ? 0 : k * n);
     const std::int64_t row =
         (std::int64_t{n} * problem.results) + (problem.a_computed || problem.b_packed ? k : 0);
     const std::int64_t tallest = std::max<std::int64_t>(room / row / micro_rows, 1) * micro_rows;
-    for (std::int64_t down = blocks(size.m, tallest), tries = 0;
+    for (std::int64_t down = divide_up(size.m, tallest), tries = 0;
          tries < std::min<std::int64_t>(2 * cores, 32); ++down, ++tries) {
-      const int m = even_size(size.m, down, micro_rows);
-      const auto rounds = static_cast<double>(blocks(blocks(size.m, m) * blocks(size.n, n), cores));
-      const double cycles = rounds * ((1.0 * m * n / panel) + (n * b_cycles) + (m * a_cycles));
+      const int m = static_cast<int>(round_up(divide_up(size.m, down), micro_rows));
+      const auto cycles_for = [&](std::int64_t rows) {
+        const auto rounds = static_cast<double>(divide_up(divide_up(rows, m) * divide_up(size.n, n), cores));
+        const auto height = static_cast<double>(std::min<std::int64_t>(rows, m));
+        return rounds * ((height * n / panel) + (n * b_cycles) + (height * a_cycles));
+      };
+      double cycles = cycles_for(size.m);
+      // A run-time count of rows may well be small, and then only the columns can be shared out.
+      if (!problem.m) cycles += cycles_for(few_rows) * large / few_rows / 4;
       if (cycles < least) {
         least = cycles;
         best = {.m = m, .n = n, .k = k};

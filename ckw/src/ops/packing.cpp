@@ -4,6 +4,7 @@
 
 #include "ckw/ops/matmul.h"
 #include "core/fail.h"
+#include "core/rounding.h"
 
 namespace ckw::ops {
 namespace {
@@ -34,7 +35,7 @@ TensorDesc packed_weights(const Target& target, const TensorDesc& weights, int a
   std::int64_t stride = std::int64_t{width} * size_of(weights.dtype());
   for (const int next : order) {
     strides[next] = stride;
-    stride *= std::max<std::int64_t>(next == axis ? (dims[next] + width - 1) / width : dims[next], 1);
+    stride *= std::max<std::int64_t>(next == axis ? divide_up(dims[next], width) : dims[next], 1);
   }
   const std::vector<InnerBlock> blocks(target.cpu ? 1 : 0, {.axis = axis, .size = width});
   return {weights.dtype(), dims, strides, 0, blocks, where};

@@ -5,6 +5,7 @@
 
 #include "ckw/ops/movement.h"
 #include "core/fail.h"
+#include "core/rounding.h"
 #include "ops/settings.h"
 
 namespace ckw::ops {
@@ -20,8 +21,6 @@ constexpr int few = 4;
 bool is_one(const Tile& dim) { return dim.as_constant() == 1; }
 
 bool is_few(const Tile& dim) { return dim.as_constant().value_or(few + 1) <= few; }
-
-std::int64_t blocks(std::int64_t extent, std::int64_t size) { return (extent + size - 1) / size; }
 
 /// Whether `axis` lies inside `other` in memory.
 bool lies_inside(const Domain& domain, int axis, int other) {
@@ -225,7 +224,7 @@ MatmulProblem Product::problem(const Source& a, const Source& b) const {
 MatmulTiling Product::default_tiling(MatmulProblem problem, int products) const {
   // Each matrix has its share of the machine.
   Target target = w_.target();
-  if (matrices_ > 1) target.compute_units = static_cast<int>(blocks(target.compute_units, *matrices_));
+  if (matrices_ > 1) target.compute_units = static_cast<int>(divide_up(target.compute_units, *matrices_));
   problem.results = products;
   MatmulTiling tiling = matmul_tiling(target, problem);
   // On a GPU, the results share the registers.

@@ -80,7 +80,7 @@ class Reorder {
     std::vector<std::int64_t> counts;
     std::int64_t total = 1;
     for (const ReorderAxis& axis : tiling_.axes) {
-      counts.push_back(bricks_in(extent(axis).as_constant().value(), axis.tile));
+      counts.push_back(divide_up(extent(axis).as_constant().value(), axis.tile));
       total *= counts.back();
     }
     const std::int64_t groups = std::min<std::int64_t>(total, groups_per_core * w_.target().compute_units);

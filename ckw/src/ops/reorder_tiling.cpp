@@ -69,14 +69,14 @@ std::vector<std::int64_t> cuts_along(const TensorSpec& from, const TensorSpec& t
 void add_digits(const TensorSpec& from, const TensorSpec& to, int axis, ReorderTiling& tiling) {
   const std::int64_t brick = block_size(to.blocks, axis);
   const Known dim = to.dims[axis].value;
-  const std::int64_t padded = dim ? bricks_in(*dim, brick) * brick : unbounded;
+  const std::int64_t padded = dim ? divide_up(*dim, brick) * brick : unbounded;
   std::vector<std::int64_t> cuts = cuts_along(from, to, axis);
   while (cuts.size() > 1 && cuts.back() >= padded) cuts.pop_back();
   tiling.top_units.push_back(cuts.back());
 
   for (std::size_t i = cuts.size(); i-- > 0;) {
     const std::int64_t unit = cuts[i];
-    const Known top_size = dim ? Known(bricks_in(padded, unit)) : std::nullopt;
+    const Known top_size = dim ? Known(divide_up(padded, unit)) : std::nullopt;
     const ReorderDigit digit{.axis = axis,
                              .unit = unit,
                              .size = i + 1 < cuts.size() ? cuts[i + 1] / unit : top_size,

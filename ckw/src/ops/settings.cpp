@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/rounding.h"
+
 namespace ckw::ops {
 namespace {
 
@@ -12,16 +14,14 @@ constexpr int cpu_rows = 6;
 /// A size up to this marks a matrix-vector product, which is another algorithm.
 constexpr int few = 4;
 
-std::int64_t blocks(std::int64_t extent, std::int64_t size) { return (extent + size - 1) / size; }
-
 /// Multiples of `unit` from an eighth to eight times `initial`, that cut a known extent into even blocks.
 std::vector<int> cpu_sizes(int initial, Size extent, int unit) {
   std::vector<int> sizes;
   for (const int twenty_fourths : {3, 6, 8, 12, 16, 36, 48, 72, 96, 192}) {
-    std::int64_t size = blocks(std::int64_t{initial} * twenty_fourths, 24);
-    if (extent > 0) size = blocks(*extent, blocks(*extent, size));
+    std::int64_t size = divide_up(std::int64_t{initial} * twenty_fourths, 24);
+    if (extent > 0) size = even_block(*extent, size);
     if (extent && *extent <= std::min<std::int64_t>(size, initial)) continue;
-    sizes.push_back(static_cast<int>(blocks(size, unit) * unit));
+    sizes.push_back(static_cast<int>(round_up(size, unit)));
   }
   return sizes;
 }

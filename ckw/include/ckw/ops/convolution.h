@@ -27,13 +27,16 @@ void convolution_backward_data(KernelWriter& w, const Output& x, const Input& we
 void convolution_backward_weights(KernelWriter& w, const Input& x, const Output& weights, const Input& y,
                                   const ConvOptions& options = {});
 
-// Winograd's F(2x2, 3x3) does 16 multiplications where a convolution does 36. It takes a 3 x 3 window with no
-// stride, dilation or groups, and has about twice the rounding error.
+// Winograd's method takes a 3 x 3 window with no stride, dilation or groups. For 36 multiplications, it does
+// 16 with patches of 4 x 4, at about twice the rounding error, or 9 with patches of 6 x 6, at about five
+// times.
 
 /// Whether it applies and is the faster way on this target.
 [[nodiscard]] bool prefers_winograd(const Target& target, const TensorSpec& x, const TensorSpec& weights,
                                     const ConvOptions& options = {});
-/// Fills [filters, channels, 4, 4], best laid out by `packed_weights`.
+/// The side of the patches that suit this x best: 4 or 6.
+[[nodiscard]] int winograd_size(const TensorSpec& x);
+/// Fills [filters, channels, size, size], best laid out by `packed_weights`.
 void winograd_weights(KernelWriter& w, const Input& weights, const Output& transformed);
 void winograd_convolution(KernelWriter& w, const Input& x, const Input& transformed, const Output& y,
                           const ConvOptions& options = {});

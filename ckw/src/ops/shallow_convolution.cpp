@@ -1,0 +1,137 @@
+// A CPU's convolution over few channels, as a network's first layer is. Its windows overlap so much that a
+// matrix of them would cost as much to gather as to multiply. So a group copies the patch of x under its
+// pixels once, with the padding, and the product picks each element from there.
+#include <algorithm>
+
+#include "core/rounding.h"
+#include "ops/convolution.h"
+
+namespace ckw::ops {
+namespace {
+
+constexpr int most_columns = 128;
+/// With this many pixels in a group, the rows that neighbouring patches share hardly count.
+constexpr int enough_pixels = 512;
+/// What stands in for a size that is not known.
+constexpr std::int64_t usual_size = 64;
+
+/// The input positions under `count` neighbouring windows.
+std::int64_t reach(const AxisWindow& window, std::int64_t count) {
+  return ((count - 1) * window.stride) + (std::int64_t{window.size - 1} * window.dilation) + 1;
+}
+
+std::int64_t size_along(KernelWriter& w, const Domain& domain, int axis) {
+  return std::max<std::int64_t>(w.index(domain.dims[axis]).as_constant().value_or(usual_size), 1);
+}
+
+/// The part of x under a group's pixels. It has x's order in memory, so that it is filled in vectors.
+class Patch {
+ public:
+  Patch(KernelWriter& w, const Convolution& conv, const Input& x, const ShallowBlock& block)
+      : w_(w),
+        windows_(conv.windows),
+        x_(x),
+        channels_(static_cast<int>(conv.channels.as_constant().value_or(1))),
+        rows_(static_cast<int>(reach(windows_[0], block.rows))),
+        columns_(static_cast<int>(reach(windows_[1], block.columns))),
+        interleaved_(x.domain.order.back() == 1 ? channels_ : 1),
+        array_(w.shared("patch", compute_type(type_of(w, x)), {channels_ * rows_ * columns_})) {}
+
+  /// For the pixels from `row` and `column` of an image on.
+  void fill(const Tile& image, const Tile& row, const Tile& column) const {
+    const Tile top = windows_[0].input(row, 0).named("top");
+    const Tile left = windows_[1].input(column, 0).named("left");
+    const int pitch = columns_ * interleaved_;
+    const Span run =
+        w_.span(max(-left, 0) * interleaved_, pitch, min(x_.domain.dims[3] - left, columns_) * interleaved_);
+    w_.store(array_, {w_.span(0, channels_ * rows_ * columns_)}, 0);
+    w_.for_(0, channels_ / interleaved_, [&](const Tile& plane) {
+      w_.for_(max(-top, 0), min(x_.domain.dims[2] - top, rows_), [&](const Tile& line) {
+        const Position at =
+            gathering(image, plane + run % interleaved_, {top + line, left + run / interleaved_});
+        w_.store(array_, {(plane * rows_ + line) * pitch + run}, read(w_, x_, at, 0, true),
+                 {.border = Border::unchecked});
+      });
+    });
+  }
+
+  /// A row for each pixel, with its window's taps and, innermost, their channels.
+  [[nodiscard]] Tile windows(const Tile& row, const Tile& column) const {
+    std::vector<Number> taps;
+    for (int down = 0; down < windows_[0].size; ++down) {
+      for (int across = 0; across < windows_[1].size; ++across) {
+        const int pixel = (down * windows_[0].dilation * columns_) + (across * windows_[1].dilation);
+        for (int channel = 0; channel < channels_; ++channel)
+          taps.emplace_back((pixel * interleaved_) +
+                            (interleaved_ > 1 ? channel : channel * rows_ * columns_));
+      }
+    }
+    const Tile corner = (row * windows_[0].stride * columns_ + column * windows_[1].stride) * interleaved_;
+    const Tile offsets = w_.constant(idx, {static_cast<int>(taps.size())}, taps).named("taps");
+    return w_.gather(array_, {corner + offsets}, {.border = Border::unchecked});
+  }
+
+ private:
+  KernelWriter& w_;
+  const Windows& windows_;
+  const Input& x_;
+  int channels_;
+  int rows_;
+  int columns_;
+  /// How many channels lie side by side: all, or 1.
+  int interleaved_;
+  Tensor array_;
+};
+
+}  // namespace
+
+std::optional<ShallowBlock> shallow_block(KernelWriter& w, const Convolution& conv, const Input& x,
+                                          const Domain& y) {
+  const Target& target = w.target();
+  const std::int64_t channels = conv.channels.as_constant().value_or(0);
+  if (!target.cpu || conv.groups > 1 || conv.windows.size() != 2 || y.order.back() != 1 || channels < 1 ||
+      channels >= few_channels || !is_float(type_of(w, x)))
+    return std::nullopt;
+  const std::int64_t depth = channels * conv.windows[0].size * conv.windows[1].size;
+  // The patch and the weights each get this many elements of the cache.
+  const std::int64_t room = target.max_shared_bytes * 3 / 8 / size_of(compute_type(type_of(w, x)));
+  const int panel = target.vector_bytes / 2;
+  const int columns = even_block(size_along(w, y, 3), most_columns);
+  const auto fits = [&](std::int64_t rows) {
+    return channels * reach(conv.windows[0], rows) * reach(conv.windows[1], columns) <= room;
+  };
+  if (depth == channels || depth * panel > room || !fits(1)) return std::nullopt;
+
+  const std::int64_t height = size_along(w, y, 2);
+  const std::int64_t most = std::min(divide_up(height, target.compute_units), height);
+  std::int64_t rows = 1;
+  while (rows < most && rows * columns < enough_pixels && fits(rows + 1)) ++rows;
+  // Every block is computed whole, so the last should have few rows to spare.
+  while (round_up(height, rows) - height > height / 32) --rows;
+  return ShallowBlock{
+      .rows = static_cast<int>(rows),
+      .columns = columns,
+      .filters = even_block(size_along(w, y, 1), std::min<std::int64_t>(room / depth, 128), panel)};
+}
+
+void shallow_forward(KernelWriter& w, const Convolution& conv, const ShallowBlock& block, const Input& x,
+                     const Input& weights, const Output& y) {
+  const Span filters = w.grid(conv.filters, block.filters);
+  const Tile image = w.grid_index(y.domain.dims[0]).named("image");
+  const Tile first_row = w.grid(y.domain.dims[2], block.rows).origin();
+  const Tile first_column = w.grid(y.domain.dims[3], block.columns).origin();
+  const Patch patch(w, conv, x, block);
+  patch.fill(image, first_row, first_column);
+
+  const Tiles pixel =
+      unflatten(column(w.span(0, block.rows * block.columns)), {w.index(block.rows), w.index(block.columns)});
+  const Tile windows = patch.windows(pixel[0], pixel[1]);
+  const Tiles along =
+      unflatten(column(w.span(0, windows.shape()[1])),
+                {w.index(conv.windows[0].size), w.index(conv.windows[1].size), conv.channels});
+  const Tile sums =
+      dot(windows, read(w, weights, gathering(filters, along[2], {along[0], along[1]}), 0, true));
+  sink_of(w, y)(gathering(image, filters, {first_row + pixel[0], first_column + pixel[1]}), sums);
+}
+
+}  // namespace ckw::ops
