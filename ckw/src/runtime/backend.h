@@ -14,6 +14,7 @@
 
 #include "ckw/kernel.h"
 #include "ckw/runtime/device.h"
+#include "runtime/builder.h"
 
 namespace ckw::backend {
 
@@ -52,13 +53,28 @@ struct Launch {
   std::int64_t groups = 0;
 };
 
-/// One of a kernel's two sources, built. One thread at a time calls it.
+/// Launches one of a kernel's two sources. One thread at a time calls it.
 class Module {
  public:
   virtual ~Module() = default;
   virtual void launch(const Launch& launch, Where where) = 0;
+};
+
+/// A source, built. Programs share it, and the back end outlives it.
+class Code {
+ public:
+  virtual ~Code() = default;
+  /// For a kernel with this source. That and the code outlive the module.
+  [[nodiscard]] virtual std::unique_ptr<Module> module(const Kernel& kernel, bool wide,
+                                                       Where where) const = 0;
 
   std::string log;
+};
+
+/// Code as the cache holds it.
+struct Binary {
+  std::string image{};
+  std::string log{};
 };
 
 class Backend : public std::enable_shared_from_this<Backend> {
@@ -82,12 +98,17 @@ class Backend : public std::enable_shared_from_this<Backend> {
   virtual void map(const Memory& shared, Where where) = 0;
   virtual void unmap(const Memory& shared, std::byte* host, Where where) = 0;
 
-  /// The kernel and this back end outlive the module.
-  virtual std::unique_ptr<Module> build(const Kernel& kernel, bool wide, Where where) = 0;
+  /// Several threads may call these two at once. A binary can cost time, so `binary` may be null.
+  virtual std::shared_ptr<Code> compile(const Kernel& kernel, bool wide, Binary* binary, Where where) = 0;
+  virtual std::shared_ptr<Code> load(const Kernel& kernel, const Binary& binary, Where where) = 0;
+
   virtual void finish(Where where) = 0;
   virtual double time(const std::function<void()>& work, Where where) = 0;
 
   DeviceInfo info;
+  /// The driver and its compiler, with their versions.
+  std::string compiler;
+  Builder builder{*this};
   /// The device's number in its API, or 0 for an adopted OpenCL queue.
   int ordinal = 0;
 };

@@ -63,13 +63,18 @@ Program Device::build(Kernel kernel, Where where) const {
 
 std::vector<Program> Device::build(std::vector<Kernel> kernels, const BuildProgress& progress,
                                    Where where) const {
+  for (const Kernel& kernel : kernels) check_runs_on(kernel.target, info(), where);
+  // While these are held, each build below finds its code ready.
+  const auto codes = backend_->builder.codes(kernels, progress, where);
   std::vector<Program> programs;
-  for (Kernel& kernel : kernels) {
-    programs.push_back(build(std::move(kernel), where));
-    if (progress) progress(static_cast<int>(programs.size()), static_cast<int>(kernels.size()));
-  }
+  programs.reserve(kernels.size());
+  for (Kernel& kernel : kernels) programs.push_back(build(std::move(kernel), where));
   return programs;
 }
+
+Cache Device::cache(Where where) const { return backend_->builder.cache(where); }
+
+void Device::set_cache(const Cache& cache) const { backend_->builder.set_cache(cache); }
 
 void Device::finish(Where where) const { backend_->finish(where); }
 

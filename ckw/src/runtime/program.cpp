@@ -26,8 +26,9 @@ struct Program::State {
   backend::Module& module(bool wide, Where where) {
     std::unique_ptr<backend::Module>& built = modules[wide ? 1 : 0];
     if (!built) {
-      check_limits(kernel, wide, device->info.target, where);
-      built = device->build(kernel, wide, where);
+      std::shared_ptr<const backend::Code>& code = codes[wide ? 1 : 0];
+      code = device->builder.code(kernel, wide, where);
+      built = code->module(kernel, wide, where);
     }
     return *built;
   }
@@ -47,6 +48,7 @@ struct Program::State {
 
   // Guards all below. A cl_kernel holds its arguments, so launches must take turns in any case.
   std::mutex mutex;
+  std::array<std::shared_ptr<const backend::Code>, 2> codes;
   std::array<std::unique_ptr<backend::Module>, 2> modules;
   backend::Passed passed;
   std::vector<const backend::Memory*> memories;
@@ -78,8 +80,8 @@ const Kernel& Program::kernel() const { return state_->kernel; }
 std::string Program::build_log() const {
   const std::scoped_lock lock(state_->mutex);
   std::string log;
-  for (const auto& module : state_->modules) {
-    if (module) log += module->log;
+  for (const auto& code : state_->codes) {
+    if (code) log += code->log;
   }
   return log;
 }

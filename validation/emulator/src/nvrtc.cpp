@@ -51,6 +51,14 @@ const char* nvrtcGetErrorString(nvrtcResult result) {
   }
 }
 
+// No real NVRTC has version 0, so a cache never takes the emulator's images for real ones.
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  if (major == nullptr || minor == nullptr) return NVRTC_ERROR_INVALID_INPUT;
+  *major = 0;
+  *minor = 0;
+  return NVRTC_SUCCESS;
+}
+
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* /*name*/, int headers,
                                const char* const* /*header_texts*/, const char* const* /*header_names*/) {
   if (program == nullptr) return NVRTC_ERROR_INVALID_PROGRAM;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ckw/runtime/device.h"
+#include "ckw/runtime/executable.h"
 #include "ckw/search_space.h"
 
 namespace ckw {
@@ -69,7 +70,7 @@ inline TuneResult tune(const Device& device, const Tunable& tunable,
                        Where where = Where::current()) {
   return tune(device, tunable, std::span(arguments.begin(), arguments.size()), options, where);
 }
-/// The same on random tensors of its own. The kernel takes no scalars, and no indices in a tensor.
+/// The same on random tensors of its own. The kernel takes plain tensors alone.
 TuneResult tune(const Device& device, const Tunable& tunable, const TuneOptions& options = {},
                 Where where = Where::current());
 
@@ -82,12 +83,11 @@ TuneResult tune(const Device& device, const Tunable& tunable, const TuneOptions&
 
 namespace graph {
 
-class Graph;
-
-/// Tunes the steps of a graph on random tensors, sharing the budget among them by their time. Compiling the
-/// graph for this device then uses the results. There is one for each distinct problem.
+/// Compiles a graph and tunes its steps on random tensors, the slowest first, sharing the budget among them
+/// by their time. Compiling it in the same way then uses the results. There is one for each distinct problem
+/// that the budget reached.
 std::vector<TuneResult> tune(const Graph& graph, const Device& device, const TuneOptions& options = {},
-                             Where where = Where::current());
+                             const CompileOptions& compiling = {}, Where where = Where::current());
 
 }  // namespace graph
 }  // namespace ckw

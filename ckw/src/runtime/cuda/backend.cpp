@@ -41,10 +41,9 @@ class CudaBackend final : public backend::Backend {
   /// Uses the primary context, as the CUDA runtime does, so that memory can be shared with code that uses
   /// that.
   void open(CUdevice device, std::string id, Where where) {
-    info = driver_.describe(device, std::move(id), where);
+    describe(device, std::move(id), where);
     driver_.check(driver_.primary_ctx_retain(&queue_.context, device), "cuDevicePrimaryCtxRetain", where);
     retained_ = device;
-    ordinal = device;
     const CurrentContext current = queue_.enter();
     driver_.check(driver_.stream_create(&queue_.stream, CU_STREAM_DEFAULT), "cuStreamCreate", where);
   }
@@ -55,8 +54,7 @@ class CudaBackend final : public backend::Backend {
     const CurrentContext current = queue_.enter();
     CUdevice device = 0;
     driver_.check(driver_.ctx_get_device(&device), "cuCtxGetDevice", where);
-    info = driver_.describe(device, "cuda", where);
-    ordinal = device;
+    describe(device, "cuda", where);
   }
 
   [[nodiscard]] const Queue& queue() const { return queue_; }
@@ -122,10 +120,18 @@ class CudaBackend final : public backend::Backend {
   void map(const Memory& /*shared*/, Where where) override { finish(where); }
   void unmap(const Memory& /*shared*/, std::byte* /*host*/, Where /*where*/) override {}
 
-  std::unique_ptr<backend::Module> build(const Kernel& kernel, bool wide, Where where) override {
+  std::shared_ptr<backend::Code> compile(const Kernel& kernel, bool wide, backend::Binary* binary,
+                                         Where where) override {
     // A cubin for an older architecture would not load, so it is built for the device's own.
     const Cubin cubin = api_->compiler.compile(kernel, wide, info.target.sm, {}, where);
-    return load_module(queue_, kernel, cubin, info.target.compute_units, where);
+    const backend::Binary built{.image = {cubin.image.begin(), cubin.image.end()}, .log = cubin.log};
+    if (binary != nullptr) *binary = built;
+    return load(kernel, built, where);
+  }
+
+  std::shared_ptr<backend::Code> load(const Kernel& kernel, const backend::Binary& binary,
+                                      Where where) override {
+    return load_cubin(queue_, kernel, binary, info.target.compute_units, where);
   }
 
   void finish(Where where) override {
@@ -149,6 +155,12 @@ class CudaBackend final : public backend::Backend {
 
  private:
   using Event = std::unique_ptr<CUevent_st, CUresult (*)(CUevent)>;
+
+  void describe(CUdevice device, std::string id, Where where) {
+    info = driver_.describe(device, std::move(id), where);
+    compiler = fmt::format("{}, {}", info.driver, api_->compiler.name());
+    ordinal = device;
+  }
 
   Event make_event(Where where) const {
     CUevent event = nullptr;

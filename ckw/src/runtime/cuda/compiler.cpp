@@ -14,6 +14,13 @@ Compiler::Compiler(const std::string& path, Where where)
                           CUDA_VERSION / 1000),
               where) {}
 
+std::string Compiler::name() const {
+  int major = 0;
+  int minor = 0;
+  get_version(&major, &minor);
+  return fmt::format("NVRTC {}.{}", major, minor);
+}
+
 Cubin Compiler::compile(const Kernel& kernel, bool wide, int sm, const std::vector<const char*>& options,
                         Where where) const {
   const auto check = [&](nvrtcResult status, const char* call) {

@@ -19,7 +19,11 @@ struct Compiler {
   [[nodiscard]] Cubin compile(const Kernel& kernel, bool wide, int sm,
                               const std::vector<const char*>& options, Where where) const;
 
+  /// With its version.
+  [[nodiscard]] std::string name() const;
+
   Library library;
+  CKW_IMPORT(get_version, nvrtcVersion);
   CKW_IMPORT(get_error_string, nvrtcGetErrorString);
   CKW_IMPORT(create_program, nvrtcCreateProgram);
   CKW_IMPORT(destroy_program, nvrtcDestroyProgram);

@@ -29,35 +29,13 @@ CUtensorMapSwizzle map_swizzle(int bytes) {
 
 class CudaModule final : public backend::Module {
  public:
-  CudaModule(const Queue& queue, const Kernel& kernel, int compute_units)
+  CudaModule(const Queue& queue, CUfunction function, const Kernel& kernel, int compute_units)
       : queue_(queue),
+        function_(function),
         kernel_(kernel),
         compute_units_(compute_units),
         maps_(std::ranges::count(kernel.arguments, Argument::Kind::tensor_map, &Argument::kind)),
         pointers_(kernel.arguments.size()) {}
-
-  ~CudaModule() override {
-    if (module_ == nullptr) return;
-    const CurrentContext current = queue_.enter();
-    // Its launches may still be running.
-    queue_.driver.stream_synchronize(queue_.stream);
-    queue_.driver.module_unload(module_);
-  }
-  CudaModule(const CudaModule&) = delete;
-  CudaModule& operator=(const CudaModule&) = delete;
-
-  void load(const Cubin& cubin, Where where) {
-    const Driver& driver = queue_.driver;
-    const CurrentContext current = queue_.enter();
-    log = cubin.log;
-    driver.check(driver.module_load_data(&module_, cubin.image.data()), "cuModuleLoadData", where);
-    driver.check(driver.module_get_function(&function_, module_, kernel_.entry.c_str()),
-                 "cuModuleGetFunction", where);
-    // Whatever the size, and never again: no launch can then miss the opt-in or lower it for another.
-    driver.check(driver.func_set_attribute(function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                           static_cast<int>(kernel_.shared_bytes)),
-                 "cuFuncSetAttribute", where);
-  }
 
   void launch(const backend::Launch& launch, Where where) override {
     const CurrentContext current = queue_.enter();
@@ -110,22 +88,60 @@ class CudaModule final : public backend::Module {
   }
 
   Queue queue_;
+  CUfunction function_;
   const Kernel& kernel_;
   int compute_units_;
-  CUmodule module_ = nullptr;
-  CUfunction function_ = nullptr;
   // Room for one launch's arguments, which the driver copies before it returns.
   std::vector<CUtensorMap> maps_;
   std::vector<const void*> pointers_;
 };
 
+class CudaCode final : public backend::Code {
+ public:
+  CudaCode(const Queue& queue, int compute_units) : queue_(queue), compute_units_(compute_units) {}
+
+  ~CudaCode() override {
+    if (module_ == nullptr) return;
+    const CurrentContext current = queue_.enter();
+    // Its launches may still be running.
+    queue_.driver.stream_synchronize(queue_.stream);
+    queue_.driver.module_unload(module_);
+  }
+  CudaCode(const CudaCode&) = delete;
+  CudaCode& operator=(const CudaCode&) = delete;
+
+  void load(const Kernel& kernel, const backend::Binary& cubin, Where where) {
+    const Driver& driver = queue_.driver;
+    const CurrentContext current = queue_.enter();
+    log = cubin.log;
+    driver.check(driver.module_load_data(&module_, cubin.image.data()), "cuModuleLoadData", where);
+    driver.check(driver.module_get_function(&function_, module_, kernel.entry.c_str()), "cuModuleGetFunction",
+                 where);
+    // Whatever the size, and never again: no launch can then miss the opt-in or lower it for another.
+    driver.check(driver.func_set_attribute(function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                           static_cast<int>(kernel.shared_bytes)),
+                 "cuFuncSetAttribute", where);
+  }
+
+  [[nodiscard]] std::unique_ptr<backend::Module> module(const Kernel& kernel, bool /*wide*/,
+                                                        Where /*where*/) const override {
+    return std::make_unique<CudaModule>(queue_, function_, kernel, compute_units_);
+  }
+
+ private:
+  Queue queue_;
+  int compute_units_;
+  CUmodule module_ = nullptr;
+  CUfunction function_ = nullptr;
+};
+
 }  // namespace
 
-std::unique_ptr<backend::Module> load_module(const Queue& queue, const Kernel& kernel, const Cubin& cubin,
-                                             int compute_units, Where where) {
-  auto module = std::make_unique<CudaModule>(queue, kernel, compute_units);
-  module->load(cubin, where);
-  return module;
+std::shared_ptr<backend::Code> load_cubin(const Queue& queue, const Kernel& kernel,
+                                          const backend::Binary& cubin, int compute_units, Where where) {
+  auto code = std::make_shared<CudaCode>(queue, compute_units);
+  code->load(kernel, cubin, where);
+  return code;
 }
 
 }  // namespace ckw::cuda

@@ -13,9 +13,10 @@ std::string_view status_name(cl_int status) {
   switch (status) {
     case CL_DEVICE_NOT_AVAILABLE: return "CL_DEVICE_NOT_AVAILABLE";
     case CL_COMPILER_NOT_AVAILABLE: return "CL_COMPILER_NOT_AVAILABLE";
-    case CL_MEM_OBJECT_ALLOCATION_FAILURE: return "CL_MEM_OBJECT_ALLOCATION_FAILURE";
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+      return "CL_MEM_OBJECT_ALLOCATION_FAILURE: the device is out of memory";
     case CL_OUT_OF_RESOURCES: return "CL_OUT_OF_RESOURCES";
-    case CL_OUT_OF_HOST_MEMORY: return "CL_OUT_OF_HOST_MEMORY";
+    case CL_OUT_OF_HOST_MEMORY: return "CL_OUT_OF_HOST_MEMORY: the host is out of memory";
     case CL_INVALID_COMMAND_QUEUE: return "CL_INVALID_COMMAND_QUEUE";
     case CL_INVALID_MEM_OBJECT: return "CL_INVALID_MEM_OBJECT";
     case CL_INVALID_BUILD_OPTIONS: return "CL_INVALID_BUILD_OPTIONS";
@@ -46,6 +47,12 @@ void fail_call(cl_int status, const char* call, Where where) {
   // A kernel's registers can allow it fewer threads than the device has.
   const ErrorKind kind = status == CL_INVALID_WORK_GROUP_SIZE ? ErrorKind::does_not_fit : ErrorKind::device;
   fail(kind, where, "{} failed with {} ({})", call, status_name(status), status);
+}
+
+cl_mem_flags memory_flags(const cl::CommandQueue& queue, Where where) {
+  // Unless it is asked for host memory, PoCL allocates at the first use, and aborts the process if it cannot.
+  const bool cpu = query<CL_DEVICE_TYPE>(query<CL_QUEUE_DEVICE>(queue, where), where) == CL_DEVICE_TYPE_CPU;
+  return cpu ? CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR : CL_MEM_READ_WRITE;
 }
 
 DeviceInfo describe(const cl::Device& device, std::string id, Where where) {

@@ -24,6 +24,9 @@ auto query(const Object& object, Where where) {
   return value;
 }
 
+/// For new buffers and images.
+[[nodiscard]] cl_mem_flags memory_flags(const cl::CommandQueue& queue, Where where);
+
 [[nodiscard]] DeviceInfo describe(const cl::Device& device, std::string id, Where where);
 
 }  // namespace ckw::opencl

@@ -1,8 +1,6 @@
 // The OpenCL back end.
 #include "runtime/backend.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <optional>
 
@@ -11,6 +9,8 @@
 #include "core/launch.h"
 #include "runtime/opencl/api.h"
 #include "runtime/opencl/images.h"
+#include "runtime/opencl/pocl_compiler.h"
+#include "runtime/opencl/programs.h"
 
 namespace ckw::opencl {
 namespace {
@@ -40,21 +40,10 @@ Placement place(const cl::Buffer& buffer, Where where) {
 
 class OpenclModule final : public backend::Module {
  public:
-  OpenclModule(cl::CommandQueue queue, const Kernel& kernel, bool wide, Where where)
+  OpenclModule(cl::CommandQueue queue, const cl::Program& program, const Kernel& kernel, bool wide,
+               Where where)
       : queue_(std::move(queue)), kernel_(kernel), wide_(wide), last_values_(kernel.arguments.size()) {
-    const cl::Device device = query<CL_QUEUE_DEVICE>(queue_, where);
     cl_int status = CL_SUCCESS;
-    const cl::Program program(query<CL_QUEUE_CONTEXT>(queue_, where), kernel.source_for(wide), false,
-                              &status);
-    check(status, "clCreateProgramWithSource", where);
-
-    status = program.build({device}, fmt::format("{}", fmt::join(kernel.build_options, " ")).c_str());
-    log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device);
-    if (status == CL_BUILD_PROGRAM_FAILURE) {
-      fail(ErrorKind::device, where, "the OpenCL compiler rejected {}:\n{}", kernel.entry, log);
-    }
-    check(status, "clBuildProgram", where);
-
     entry_ = cl::Kernel(program, kernel.entry.c_str(), &status);
     check(status, "clCreateKernel", where);
   }
@@ -83,11 +72,32 @@ class OpenclModule final : public backend::Module {
   std::vector<std::optional<std::uint64_t>> last_values_;
 };
 
+class OpenclCode final : public backend::Code {
+ public:
+  OpenclCode(cl::CommandQueue queue, cl::Program program, std::string build_log)
+      : queue_(std::move(queue)), program_(std::move(program)) {
+    log = std::move(build_log);
+  }
+
+  [[nodiscard]] std::unique_ptr<backend::Module> module(const Kernel& kernel, bool wide,
+                                                        Where where) const override {
+    return std::make_unique<OpenclModule>(queue_, program_, kernel, wide, where);
+  }
+
+ private:
+  cl::CommandQueue queue_;
+  cl::Program program_;
+};
+
 class OpenclBackend final : public backend::Backend {
  public:
   OpenclBackend(cl::CommandQueue queue, std::string id, Where where)
-      : queue_(std::move(queue)), context_(query<CL_QUEUE_CONTEXT>(queue_, where)) {
-    info = describe(query<CL_QUEUE_DEVICE>(queue_, where), std::move(id), where);
+      : queue_(std::move(queue)), context_(query<CL_QUEUE_CONTEXT>(queue_, where)), pocl_(queue_, where) {
+    const cl::Device device = query<CL_QUEUE_DEVICE>(queue_, where);
+    info = describe(device, std::move(id), where);
+    const cl::Platform platform(query<CL_DEVICE_PLATFORM>(device, where));
+    compiler = fmt::format("{}, {}, {}", info.driver, query<CL_DRIVER_VERSION>(device, where),
+                           query<CL_PLATFORM_VERSION>(platform, where));
   }
 
   [[nodiscard]] const cl::CommandQueue& queue() const { return queue_; }
@@ -114,7 +124,8 @@ class OpenclBackend final : public backend::Backend {
   Memory allocate(std::int64_t bytes, Where where) override {
     cl_int status = CL_SUCCESS;
     // OpenCL has no empty buffers.
-    const cl::Buffer buffer(context_, CL_MEM_READ_WRITE, std::max<std::int64_t>(bytes, 1), nullptr, &status);
+    const cl::Buffer buffer(context_, memory_flags(queue_, where), std::max<std::int64_t>(bytes, 1), nullptr,
+                            &status);
     check(status, "clCreateBuffer", where);
     Memory memory = adopt(buffer, where);
     memory.bytes = bytes;
@@ -174,8 +185,21 @@ class OpenclBackend final : public backend::Backend {
     check(queue_.enqueueUnmapMemObject(buffer_of(shared), host), "clEnqueueUnmapMemObject", where);
   }
 
-  std::unique_ptr<backend::Module> build(const Kernel& kernel, bool wide, Where where) override {
-    return std::make_unique<OpenclModule>(queue_, kernel, wide, where);
+  std::shared_ptr<backend::Code> compile(const Kernel& kernel, bool wide, backend::Binary* binary,
+                                         Where where) override {
+    if (binary != nullptr && PoclCompiler::takes(info, kernel, wide)) {
+      *binary = pocl_.compile(kernel, wide, where);
+      return load(kernel, *binary, where);
+    }
+    const cl::Program program = build_source(queue_, kernel, kernel.source_for(wide), where);
+    if (binary != nullptr) *binary = binary_of(program, queue_, where);
+    return std::make_shared<OpenclCode>(queue_, program, log_of(program, queue_, where));
+  }
+
+  std::shared_ptr<backend::Code> load(const Kernel& kernel, const backend::Binary& binary,
+                                      Where where) override {
+    return std::make_shared<OpenclCode>(queue_, build_binary(queue_, kernel, binary.image, where),
+                                        binary.log);
   }
 
   void finish(Where where) override { check(queue_.finish(), "clFinish", where); }
@@ -206,6 +230,7 @@ class OpenclBackend final : public backend::Backend {
 
   cl::CommandQueue queue_;
   cl::Context context_;
+  PoclCompiler pocl_;
 };
 
 std::shared_ptr<backend::Backend> open(const cl::Device& device, const std::string& id, int ordinal,

@@ -38,8 +38,8 @@ cl::Image2D create_image(const cl::CommandQueue& queue, const TensorDesc& desc, 
   }
   cl_int status = CL_SUCCESS;
   const cl::ImageFormat format(CL_RGBA, desc.dtype() == f16 ? CL_HALF_FLOAT : CL_FLOAT);
-  cl::Image2D image(query<CL_QUEUE_CONTEXT>(queue, where), CL_MEM_READ_WRITE, format, region[0], region[1], 0,
-                    nullptr, &status);
+  cl::Image2D image(query<CL_QUEUE_CONTEXT>(queue, where), memory_flags(queue, where), format, region[0],
+                    region[1], 0, nullptr, &status);
   check(status, "clCreateImage", where);
   return image;
 }
