@@ -15,3 +15,7 @@ target_link_libraries(ckw_bench PRIVATE ckw::runtime fmt::fmt benchmark::benchma
 
 add_executable(ckw_gemm_to_cubin peers/gemm_to_cubin.cpp)
 target_link_libraries(ckw_gemm_to_cubin PRIVATE ckw::runtime fmt::fmt)
+
+add_executable(ckw_tuning_bench tuning/main.cpp tuning/problems.cpp contest.cpp)
+target_include_directories(ckw_tuning_bench PRIVATE .. "${PROJECT_SOURCE_DIR}/ckw/src")
+target_link_libraries(ckw_tuning_bench PRIVATE ckw::runtime fmt::fmt)
