@@ -65,6 +65,8 @@ void compare_starts(unsigned seed) {
   time_start("cold", folder + "/b", folder + "/ckw", seed);
   time_start("warm", folder + "/b", folder + "/ckw", seed);
   time_start("warm, ckw's cache alone", folder + "/c", folder + "/ckw", seed);
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 1);
+  time_start("cold, without PoCL's specialising", folder + "/d", folder + "/other", seed);
   std::filesystem::remove_all(folder);
 }
 

@@ -9,7 +9,7 @@
 #include "core/launch.h"
 #include "runtime/opencl/api.h"
 #include "runtime/opencl/images.h"
-#include "runtime/opencl/pocl_compiler.h"
+#include "runtime/opencl/pocl.h"
 #include "runtime/opencl/programs.h"
 
 namespace ckw::opencl {
@@ -92,7 +92,7 @@ class OpenclCode final : public backend::Code {
 class OpenclBackend final : public backend::Backend {
  public:
   OpenclBackend(cl::CommandQueue queue, std::string id, Where where)
-      : queue_(std::move(queue)), context_(query<CL_QUEUE_CONTEXT>(queue_, where)), pocl_(queue_, where) {
+      : queue_(std::move(queue)), context_(query<CL_QUEUE_CONTEXT>(queue_, where)) {
     const cl::Device device = query<CL_QUEUE_DEVICE>(queue_, where);
     info = describe(device, std::move(id), where);
     const cl::Platform platform(query<CL_DEVICE_PLATFORM>(device, where));
@@ -187,11 +187,9 @@ class OpenclBackend final : public backend::Backend {
 
   std::shared_ptr<backend::Code> compile(const Kernel& kernel, bool wide, backend::Binary* binary,
                                          Where where) override {
-    if (binary != nullptr && PoclCompiler::takes(info, kernel, wide)) {
-      *binary = pocl_.compile(kernel, wide, where);
-      return load(kernel, *binary, where);
-    }
-    const cl::Program program = build_source(queue_, kernel, kernel.source_for(wide), where);
+    const cl::Program program = binary != nullptr && pocl::can_prime(info, kernel, wide)
+                                    ? pocl::build_primed(queue_, kernel, wide, where)
+                                    : build_source(queue_, kernel, kernel.source_for(wide), where);
     if (binary != nullptr) *binary = binary_of(program, queue_, where);
     return std::make_shared<OpenclCode>(queue_, program, log_of(program, queue_, where));
   }
@@ -230,7 +228,6 @@ class OpenclBackend final : public backend::Backend {
 
   cl::CommandQueue queue_;
   cl::Context context_;
-  PoclCompiler pocl_;
 };
 
 std::shared_ptr<backend::Backend> open(const cl::Device& device, const std::string& id, int ordinal,

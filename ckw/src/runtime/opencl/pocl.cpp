@@ -1,11 +1,12 @@
-#include "runtime/opencl/pocl_compiler.h"
+#include "runtime/opencl/pocl.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/launch.h"
 #include "runtime/opencl/programs.h"
 
-namespace ckw::opencl {
+namespace ckw::opencl::pocl {
 namespace {
 
 /// Real launches have one dimension. It adds no line, so the compiler's messages keep their numbers.
@@ -33,12 +34,7 @@ void launch_idle(const cl::CommandQueue& queue, const cl::Program& program, cons
 
 }  // namespace
 
-PoclCompiler::PoclCompiler(const cl::CommandQueue& queue, Where where)
-    : device_(query<CL_QUEUE_DEVICE>(queue, where)) {
-  lanes_[0].context = query<CL_QUEUE_CONTEXT>(queue, where);
-}
-
-bool PoclCompiler::takes(const DeviceInfo& device, const Kernel& kernel, bool wide) {
+bool can_prime(const DeviceInfo& device, const Kernel& kernel, bool wide) {
   // An image cannot be null, and with several threads the guard would put every barrier under a condition.
   const auto is_image = [](const Parameter& parameter) {
     return parameter.spec.storage == TensorStorage::image;
@@ -48,28 +44,18 @@ bool PoclCompiler::takes(const DeviceInfo& device, const Kernel& kernel, bool wi
          opening_brace(kernel, wide) != std::string::npos;
 }
 
-backend::Binary PoclCompiler::compile_in(Lane& lane, const Kernel& kernel, bool wide, Where where) const {
-  cl_int status = CL_SUCCESS;
-  if (lane.context() == nullptr) lane.context = cl::Context(device_, nullptr, nullptr, nullptr, &status);
-  check(status, "clCreateContext", where);
-  if (lane.queue() == nullptr) lane.queue = cl::CommandQueue(lane.context, device_, 0, &status);
-  check(status, "clCreateCommandQueue", where);
-
+cl::Program build_primed(const cl::CommandQueue& queue, const Kernel& kernel, bool wide, Where where) {
   std::string source = kernel.source_for(wide);
   source.insert(opening_brace(kernel, wide) + 1, idle_guard);
-  const cl::Program program = build_source(lane.queue, kernel, source, where);
-  launch_idle(lane.queue, program, kernel, wide, where);
-  return binary_of(program, lane.queue, where);
+  cl::Program program = build_source(queue, kernel, source, where);
+
+  // The device's own queue may be waiting for something.
+  cl_int status = CL_SUCCESS;
+  const cl::CommandQueue idle(query<CL_QUEUE_CONTEXT>(queue, where), query<CL_QUEUE_DEVICE>(queue, where), 0,
+                              &status);
+  check(status, "clCreateCommandQueue", where);
+  launch_idle(idle, program, kernel, wide, where);
+  return program;
 }
 
-backend::Binary PoclCompiler::compile(const Kernel& kernel, bool wide, Where where) {
-  for (Lane& lane : lanes_) {
-    if (const std::unique_lock lock(lane.mutex, std::try_to_lock); lock)
-      return compile_in(lane, kernel, wide, where);
-  }
-  Lane& lane = lanes_[turn_++ % lanes_.size()];
-  const std::scoped_lock lock(lane.mutex);
-  return compile_in(lane, kernel, wide, where);
-}
-
-}  // namespace ckw::opencl
+}  // namespace ckw::opencl::pocl
