@@ -1,5 +1,6 @@
 file(GLOB generator_sources CONFIGURE_DEPENDS
-     src/core/*.cpp src/ir/*.cpp src/lower/*.cpp src/lower/gpu/*.cpp src/print/*.cpp src/writer/*.cpp src/ops/*.cpp)
+     src/core/*.cpp src/ir/*.cpp src/lower/*.cpp src/lower/gpu/*.cpp src/print/*.cpp src/writer/*.cpp src/ops/*.cpp
+     src/graph/*.cpp)
 add_library(ckw ${generator_sources})
 add_library(ckw::ckw ALIAS ckw)
 target_compile_features(ckw PUBLIC cxx_std_20)

@@ -85,7 +85,7 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
 
   // A positive scale commutes with the maximum, so it can wait for the exponent.
   const double scale = options.scale.value_or(1 / std::sqrt(dims.head_size));
-  const bool scale_late = !options.mask && scale > 0;
+  const bool scale_late = !options.mask && !options.adjust && scale > 0;
   const double to_base_2 = std::numbers::log2e * (scale_late ? scale : 1);
   const Tile lead = options.causal == Causal::to_last ? w.index(dims.keys) - dims.queries : w.index(0);
 
@@ -98,7 +98,8 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
     Tile scores =
         dot(queries, transpose(k({rows.batch, rows.kv_head, keys.named("key"), features})), options.dot)
             .named("scores");
-    if (!scale_late) scores = scores * scale;
+    if (!scale_late && scale != 1) scores = scores * scale;
+    if (options.adjust) scores = options.adjust(rows.at(keys), scores);
     if (options.mask) scores = scores + options.mask(rows.at(keys));
     if (on_diagonal)
       scores = select(keys <= column(rows.query) + lead, scores, -std::numeric_limits<double>::infinity());
@@ -125,7 +126,7 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
     w.loop(w.target().cpu ? min(end, dims.keys) : w.index(dims.keys), tiling.keys,
            {.begin = diagonal, .stop = end}, [&](const Span& block) { attend(block, true); });
   }
-  out(rows.at(outputs), acc * select(total == 0, 0, 1 / total).named("scale"));
+  out(rows.at(outputs), acc * select(total == 0, options.without_keys, 1 / total).named("scale"));
 }
 
 void attention(KernelWriter& w, const Tensor& q, const Tensor& k, const Tensor& v, const Sink& out,

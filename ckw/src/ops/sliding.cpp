@@ -73,32 +73,41 @@ void slide_along_rows(KernelWriter& w, const Domain& y, const std::vector<Interi
 
 }  // namespace
 
-Windows checked_windows(KernelWriter& w, std::string_view name, const Domain& x, const Domain& y,
-                        const std::vector<int>& size, const WindowOptions& options) {
-  const int spatial = x.rank() - leading_axes;
-  if (spatial < 1 || spatial > most_spatial_axes || y.rank() != x.rank()) {
-    fail(x.where, "{}: x and y must have one rank, from 3 to 5, but have {} and {}.", name, x.rank(),
-         y.rank());
-  }
+Windows checked_windows(std::string_view name, int rank, const std::vector<int>& size,
+                        const WindowOptions& options, Where where) {
+  const int spatial = rank - leading_axes;
+  if (spatial < 1 || spatial > most_spatial_axes)
+    fail(where, "{}: x must have a rank from 3 to 5, not {}.", name, rank);
   const auto entry = [&](const std::vector<int>& list, std::string_view what, int axis, int least,
                          int usual) {
     if (list.empty()) return usual;
     if (std::ssize(list) != spatial || list[axis] < least || list[axis] > largest_step) {
-      fail(x.where, "{}: {} must be {} numbers from {} to {}, not [{}].", name, what, spatial, least,
+      fail(where, "{}: {} must be {} numbers from {} to {}, not [{}].", name, what, spatial, least,
            largest_step, fmt::join(list, ", "));
     }
     return list[axis];
   };
-  w.require({w.index(x.dims[0]) == y.dims[0], x.where},
-            fmt::format("{}'s x and y have one batch size", name));
   Windows windows;
   for (int axis = 0; axis < spatial; ++axis) {
-    const AxisWindow& window = windows.emplace_back(
-        AxisWindow{.size = entry(size, "the window's size", axis, 1, 1),
-                   .stride = entry(options.strides, "the strides", axis, 1, 1),
-                   .dilation = entry(options.dilations, "the dilations", axis, 1, 1),
-                   .pad_before = entry(options.pad_before, "the padding", axis, -largest_step, 0),
-                   .pad_after = entry(options.pad_after, "the padding", axis, -largest_step, 0)});
+    windows.push_back({.size = entry(size, "the window's size", axis, 1, 1),
+                       .stride = entry(options.strides, "the strides", axis, 1, 1),
+                       .dilation = entry(options.dilations, "the dilations", axis, 1, 1),
+                       .pad_before = entry(options.pad_before, "the padding", axis, -largest_step, 0),
+                       .pad_after = entry(options.pad_after, "the padding", axis, -largest_step, 0)});
+  }
+  return windows;
+}
+
+Windows checked_windows(KernelWriter& w, std::string_view name, const Domain& x, const Domain& y,
+                        const std::vector<int>& size, const WindowOptions& options) {
+  if (y.rank() != x.rank())
+    fail(x.where, "{}: x and y must have one rank, from 3 to 5, but have {} and {}.", name, x.rank(),
+         y.rank());
+  Windows windows = checked_windows(name, x.rank(), size, options, x.where);
+  w.require({w.index(x.dims[0]) == y.dims[0], x.where},
+            fmt::format("{}'s x and y have one batch size", name));
+  for (int axis = 0; axis < std::ssize(windows); ++axis) {
+    const AxisWindow& window = windows[axis];
     const int dim = axis + leading_axes;
     const Tile count = window.output_size(w.index(x.dims[dim]));
     const std::string known = count.as_constant() ? fmt::format(", {}", *count.as_constant()) : "";
@@ -151,7 +160,7 @@ Source source_of(KernelWriter& w, const Input& input) {
 }
 
 Sink sink_of(KernelWriter& w, const Output& output, bool inside) {
-  if (!output.tensor) return output.sink;
+  if (!output.tensor) return inside && output.inside ? output.inside : output.sink;
   return [&w, &output, inside](const Position& at, const Tile& values) {
     w.store(*output.tensor, at, {values, output.domain.where},
             {.border = inside ? Border::unchecked : Border::checked});

@@ -12,6 +12,9 @@ inline constexpr int leading_axes = 2;
 
 using Windows = std::vector<AxisWindow>;
 
+/// Checks the options for an input of this rank.
+[[nodiscard]] Windows checked_windows(std::string_view name, int rank, const std::vector<int>& size,
+                                      const WindowOptions& options, Where where);
 /// Checks the options, and that windows of this size over `x` give the spatial axes and the batch of `y`.
 [[nodiscard]] Windows checked_windows(KernelWriter& w, std::string_view name, const Domain& x,
                                       const Domain& y, const std::vector<int>& size,

@@ -54,7 +54,7 @@ class Dim {
   friend Dim operator+(const Dim& a, const Dim& b);
   friend Dim operator-(const Dim& a, const Dim& b);
   friend Dim operator*(const Dim& a, const Dim& b);
-  /// Truncates, and gives 0 for a divisor of 0, except that a name which divides each term cancels.
+  /// Truncates, and gives 0 for a divisor of 0, except that an exact factor cancels: `n * m / n` is `m`.
   friend Dim operator/(const Dim& a, const Dim& b);
   friend Dim min(const Dim& a, const Dim& b);
   friend Dim max(const Dim& a, const Dim& b);

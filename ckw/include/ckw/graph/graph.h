@@ -25,6 +25,8 @@ class Tile;
 namespace ckw::graph {
 
 inline constexpr int max_graph_nodes = 1'000'000;
+/// Of a user's function.
+inline constexpr int most_map_inputs = 32;
 
 namespace detail {
 struct State;
@@ -54,7 +56,6 @@ class Value {
 
   /// Empty unless it was given one. Plans and errors use it.
   [[nodiscard]] std::string name(Where where = Where::current()) const;
-  // NOLINTNEXTLINE(modernize-use-nodiscard)
   Value named(std::string_view name, Where where = Where::current()) const;
 
   [[nodiscard]] Graph graph(Where where = Where::current()) const;
@@ -154,6 +155,8 @@ class Graph {
   /// Those from `require` alone.
   [[nodiscard]] std::vector<Requirement> requirements() const;
 
+  /// The value with this `Value::id`.
+  [[nodiscard]] Value value(int id) const { return {state_, id}; }
   [[nodiscard]] detail::State& state() const { return *state_; }
 
  private:

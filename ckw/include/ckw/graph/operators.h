@@ -59,6 +59,7 @@ struct OperatorInfo {
   std::vector<AttributeInfo> attributes{};
   /// Its inputs and what it gives, in a sentence or two. Empty for the tile function of the same name.
   std::string_view summary{};
+  bool has_several_results = false;
 };
 
 /// In the order of their names.

@@ -33,6 +33,10 @@ struct AttentionOptions {
   Source mask{};
   DotOptions dot{};
   std::optional<AttentionTiling> tiling{};
+  /// Any elementwise change to the scaled scores, before `mask` is added: a soft cap, a bias, a `select`.
+  std::function<Tile(const Position& at, const Tile& scores)> adjust{};
+  /// What a query with no key to attend to gives. A softmax written out gives NaN.
+  double without_keys = 0;
   /// Without `tiling`, it is offered the default tile sizes and others, as "queries" and "keys".
   Chooser choose{};
 };

@@ -56,6 +56,8 @@ struct Output {
   Domain domain;
   std::optional<Tensor> tensor{};
   Sink sink{};
+  /// If set, it takes the blocks that are known to lie within the shape, and so need no mask.
+  Sink inside{};
 };
 
 }  // namespace ckw::ops
