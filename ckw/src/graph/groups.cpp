@@ -16,7 +16,10 @@ class Former {
 
   void place(int id) {
     const Primitive& primitive = net_[id];
-    for (const int input : primitive.inputs) after_[id] = std::max(after_[id], after_[input]);
+    for (const int input : primitive.inputs) {
+      // Constants are ready before any run.
+      if (net_[input].constant == primitive.constant) after_[id] = std::max(after_[id], after_[input]);
+    }
     if (primitive.kind < Kind::map) return;
     const std::optional<std::string_view> refusal = after_[id] < 0 ? "" : why_not(id, after_[id]);
     if (refusal && primitive.alias_depth > 0) return;

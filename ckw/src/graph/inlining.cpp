@@ -30,6 +30,7 @@ Machine machine_of(const Target& target) {
 
 /// A value that is read again soon comes from a cache.
 constexpr double cached = 0.25;
+constexpr double block_rows = 32;
 
 class Inliner {
  public:
@@ -143,6 +144,8 @@ class Inliner {
       case Kind::reduce:
       case Kind::concat:
       case Kind::scatter: return {own};
+      // What is broadcast is computed once for each block.
+      case Kind::map: return {std::max(own, results / block_rows)};
       default: return {results};
     }
   }

@@ -1,5 +1,7 @@
 // From the groups that are left to what each kernel loads, computes and stores.
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "graph/groups.h"
 
@@ -10,7 +12,10 @@ std::vector<Piece> pieces_of(const Grouping& grouping) {
   std::vector<bool> stored(net.size());
   std::vector<int> seen_by(net.size(), -1);
   std::vector<Piece> pieces;
-  for (auto number = static_cast<int>(grouping.groups.size()); number-- > 0;) {
+  std::vector<int> order = counting(static_cast<int>(grouping.groups.size()));
+  std::ranges::stable_partition(order,
+                                [&](int number) { return net[grouping.groups[number].root].constant; });
+  for (const int number : std::views::reverse(order)) {
     Piece piece{.group = &grouping.groups[number]};
     for (const int id : piece.group->members) {
       if (stored[id] || net[id].pinned) piece.stores.push_back(id);

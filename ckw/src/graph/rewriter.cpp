@@ -91,8 +91,7 @@ int Rewriter::view(int x, View view) {
               .dtype = net_[x].dtype,
               .shape = std::move(view.shape),
               .axes = std::move(view.axes),
-              .amounts = std::move(view.amounts),
-              .origins = origins_});
+              .amounts = std::move(view.amounts)});
 }
 
 int Rewriter::transpose(int x, const std::vector<int>& order) {
@@ -123,6 +122,7 @@ std::optional<int> Rewriter::simplified_view(Primitive& view) {
   if (const Primitive& inner = net_[view.inputs[0]]; inner.kind == view.kind && view.kind != Kind::slice) {
     if (view.kind == Kind::transpose) view.axes = permuted(inner.axes, view.axes);
     view.inputs = inner.inputs;
+    if (inner.origins.size() == 1) view.origins.push_back(inner.origins[0]);
   }
   const Primitive& x = net_[view.inputs[0]];
   const bool moves =

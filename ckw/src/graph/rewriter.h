@@ -27,11 +27,11 @@ class Rewriter {
   /// It may give an id that was there before.
   int add(Primitive primitive);
 
-  // These stand for the same nodes as the primitive that is being rewritten.
   int view(int x, View view);
   int reshape(int x, Dims shape) { return view(x, {.kind = Kind::reshape, .shape = std::move(shape)}); }
   int transpose(int x, const std::vector<int>& order);
-  /// With the type and shape of `like`.
+  /// With the type and shape of `like`. It stands for the same nodes as the primitive that is being
+  /// rewritten.
   int map(std::string_view op, std::vector<int> inputs, const Primitive& like);
   [[nodiscard]] Primitive copy(int x, Format format) const { return copy_of(net_, x, std::move(format)); }
 
