@@ -130,6 +130,20 @@ class Former {
   std::vector<int> outside_;
 };
 
+/// Each primitive comes right after the last anchor, and then the last reduction, that it depends on. So the
+/// other operands of an epilogue are ready before its group starts, in whatever order they were added.
+std::vector<int> placing_order(const Net& net) {
+  std::vector<int> last_reduce(net.size(), -1);
+  for (int id = 0; id < net.size(); ++id) {
+    for (const int input : net[id].inputs) last_reduce[id] = std::max(last_reduce[id], last_reduce[input]);
+    if (net[id].kind == Kind::reduce) last_reduce[id] = id;
+  }
+  std::vector<int> order = counting(net.size());
+  std::ranges::stable_sort(order, {},
+                           [&](int id) { return std::pair(net[id].last_anchor, last_reduce[id]); });
+  return order;
+}
+
 /// A cheap function of one value that is stored anyway, such as the square before a norm, is left to its
 /// readers.
 void release_cheap_members(Grouping& grouping, int number) {
@@ -202,7 +216,7 @@ Grouping form_groups(const Net& net, const Target& target, bool fuse) {
   grouping.home.assign(net.size(), -1);
   grouping.frame.assign(net.size(), -1);
   Former former(grouping);
-  for (int id = 0; id < net.size(); ++id) former.place(id);
+  for (const int id : placing_order(net)) former.place(id);
   for (int number = 0; number < std::ssize(grouping.groups); ++number) {
     if (grouping.groups[number].shape != Group::Shape::elementwise) release_cheap_members(grouping, number);
   }

@@ -1,5 +1,6 @@
 // The two rewrites that need a pattern: attention, and scales that fold into filters.
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "ckw/tile_ops.h"
@@ -68,11 +69,21 @@ class AttentionMatch {
       const Dims shape{attention.shape[0], attention.shape[1], own[own.size() - 2], own.back()};
       return to.view(to.renamed(old), {.kind = Kind::broadcast, .shape = shape});
     };
-    attention.inputs = {with_heads(net_[scores_].inputs[0]),
-                        to.transpose(with_heads(net_[scores_].inputs[1]), {0, 1, 3, 2}),
+    // Exporters scale q and k by themselves. Unscaled, they can be read where they lie.
+    double early_scale = 1;
+    const auto unscaled = [&](int old) {
+      const std::optional<Scaling> scaling = scaling_of(old);
+      if (!scaling || net_[scaling->operand].dtype != product.dtype) return old;
+      early_scale *= scaling->factor;
+      attention.origins.insert(attention.origins.end(), net_[old].origins.begin(), net_[old].origins.end());
+      return scaling->operand;
+    };
+    attention.inputs = {with_heads(unscaled(net_[scores_].inputs[0])),
+                        to.transpose(with_heads(unscaled(net_[scores_].inputs[1])), {0, 1, 3, 2}),
                         with_heads(product.inputs[1])};
     const std::optional<double> scale = plain_scale();
-    attention.attributes = {{"causal", "no"}, {"scale", scale.value_or(1)}, {"empty_is_nan", empty_is_nan_}};
+    attention.attributes = {
+        {"causal", "no"}, {"scale", early_scale * scale.value_or(1)}, {"empty_is_nan", empty_is_nan_}};
     if (!scale) {
       attention.function = adjustment();
       for (const int extra : extras_) attention.inputs.push_back(to.renamed(extra));
@@ -151,17 +162,31 @@ class AttentionMatch {
     return steps_.back() == adjusted_;
   }
 
-  /// If the scores are only multiplied and divided by positive numbers.
+  struct Scaling {
+    int operand;
+    double factor;
+  };
+
+  /// If it multiplies or divides by a positive number.
+  [[nodiscard]] std::optional<Scaling> scaling_of(int id) const {
+    const bool multiplies = uses_.is_map(id, "mul");
+    if (!multiplies && !uses_.is_map(id, "div")) return std::nullopt;
+    const std::vector<int>& in = net_[id].inputs;
+    const int side = multiplies && net_[in[0]].is_literal() ? 0 : 1;
+    if (!net_[in[side]].is_literal() || net_[in[1 - side]].shape != net_[id].shape) return std::nullopt;
+    const double number = net_[in[side]].number().real();
+    if (!std::isnormal(number) || number < 0) return std::nullopt;
+    return Scaling{.operand = in[1 - side], .factor = multiplies ? number : 1 / number};
+  }
+
+  /// If the scores are only scaled.
   [[nodiscard]] std::optional<double> plain_scale() const {
     double scale = 1;
     for (const int id : std::span(steps_).subspan(1)) {
       if (uses_.is_float_cast(id)) continue;
-      const std::vector<int>& in = net_[id].inputs;
-      const bool multiplies = uses_.is_map(id, "mul");
-      if (!multiplies && !uses_.is_map(id, "div")) return std::nullopt;
-      const Primitive& factor = net_[multiplies && net_[in[0]].is_literal() ? in[0] : in[1]];
-      if (!factor.is_literal() || !(factor.number().real() > 0)) return std::nullopt;
-      scale *= multiplies ? factor.number().real() : 1 / factor.number().real();
+      const std::optional<Scaling> scaling = scaling_of(id);
+      if (!scaling) return std::nullopt;
+      scale *= scaling->factor;
     }
     return scale;
   }
