@@ -71,3 +71,7 @@ endif()
 # Measures the errors that docs/semantics.md states.
 add_executable(ckw_accuracy accuracy/main.cpp)
 target_link_libraries(ckw_accuracy PRIVATE ckw_test_support)
+
+if(TARGET ckw::onnx)
+  add_subdirectory(onnx)
+endif()

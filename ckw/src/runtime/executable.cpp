@@ -224,12 +224,14 @@ std::vector<double> Executable::profile(Views inputs, Views outputs, Where where
   return seconds;
 }
 
-Executable compile(const Graph& graph, const Device& device, const CompileOptions& options, Where where) {
+Executable compile(Graph graph, const Device& device, const CompileOptions& options, Where where) {
   const Target target = options.target.value_or(device.target());
   PlanOptions planning = options.plan;
   if (!planning.tuned)
     planning.tuned = [&](const std::string& key) { return tuned_config(device, target, key); };
-  return {device, plan(graph, target, planning, where), options.progress, where};
+  Plan planned = plan(graph, target, planning, where);
+  graph = Graph();
+  return {device, std::move(planned), options.progress, where};
 }
 
 }  // namespace ckw::graph

@@ -66,8 +66,8 @@ struct CompileOptions {
   BuildProgress progress{};
 };
 
-/// `plan`, and then `Executable`.
-[[nodiscard]] Executable compile(const Graph& graph, const Device& device, const CompileOptions& options = {},
+/// `plan`, and then `Executable`. Given the last handle to a graph, it frees each constant once uploaded.
+[[nodiscard]] Executable compile(Graph graph, const Device& device, const CompileOptions& options = {},
                                  Where where = Where::current());
 
 }  // namespace ckw::graph

@@ -18,7 +18,7 @@ struct Model;
 }
 
 /// The newest opset whose changes the translation knows.
-inline constexpr int newest_opset = 25;
+inline constexpr int newest_opset = 29;
 
 /// The model may be valid, but it needs something that is missing here.
 class Unsupported : public Error {
@@ -69,7 +69,8 @@ class Model {
   [[nodiscard]] std::vector<Input> inputs(Where where = Where::current()) const;
   [[nodiscard]] std::vector<std::string> outputs() const;
 
-  /// One entry for each node, in the file's order.
+  /// One entry for each node, in the file's order. A call of one of the model's functions counts as its
+  /// nodes.
   [[nodiscard]] std::vector<NodeSupport> support(const ImportOptions& options = {},
                                                  Where where = Where::current()) const;
 
