@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "ckw/ckw.h"
+#include "runtime/cache/store.h"
 #include "support/caches.h"
 
 namespace ckw::test {
@@ -211,6 +212,33 @@ TEST_P(Tuner, FindsOtherTileSizesOfEachOperatorRight) {
     const Trial trial = tune(own, tunable, unhurried()).trials.at(1);
     EXPECT_EQ(trial.outcome, Outcome::timed) << tunable.key << ": " << trial.reason;
   }
+}
+
+TEST_P(Tuner, TunesAGraphWhoseNextCompileUsesTheResult) {
+  constexpr int width = 40;
+  const graph::Graph net;
+  const graph::Value x = net.input("x", f32, {"rows", width});
+  net.output("y", graph::relu(graph::matmul(x, net.input("w", f32, {width, width}))));
+  const graph::CompileOptions compiling{.target = target()};
+  const Device own = reopen();
+  std::atomic<bool> stop = false;
+  TuneOptions options{.budget_seconds = 1e6, .stop = &stop};
+  options.progress = [&](const TuneResult& so_far) { stop = so_far.trials.size() == 2; };
+  EXPECT_TRUE(refuses([&] { graph::tune(net, own, options, compiling); }, "rows"));
+  options.dims = {{"rows", 9}};
+  const std::vector<TuneResult> results = graph::tune(net, own, options, compiling);
+  ASSERT_EQ(results.size(), 1);
+  const Trial second = results[0].trials.at(1);
+  EXPECT_EQ(second.outcome, Outcome::timed) << second.reason;
+  EXPECT_EQ(tuned_config(own, target(), results[0].key), results[0].config);
+
+  // As if the second had won, whatever the clock said.
+  own.cache().store().tuning.put(
+      {.key = backend::TuningKey::of(results[0].key, own, target()), .config = second.config});
+  const graph::Executable tuned = graph::compile(net, own, compiling);
+  EXPECT_NE(tuned.plan().kernels.at(0).source, graph::plan(net, target()).kernels.at(0).source);
+  const TensorView halves = own.tensor(f32, {width, width}, std::vector(std::size_t{width} * width, 0.5F));
+  EXPECT_THAT(tuned({halves, halves})[0].download<float>(), testing::Each(width / 4));
 }
 
 }  // namespace

@@ -42,8 +42,8 @@ std::shared_ptr<const Code> Builder::load_or_compile(const std::string& key, con
   if (const std::optional<Binary> binary = binaries.find(key)) {
     try {
       return device_.load(kernel, *binary, where);
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): a driver may refuse its own binary; it is replaced.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // A driver may refuse its own binary. The new one then replaces it.
     }
   }
   Binary binary;

@@ -17,8 +17,7 @@ namespace ckw::bench {
 namespace {
 
 constexpr const char* pocl = "Portable Computing Language";
-/// About as many as ResNet-50 has.
-constexpr int start_kernels = 40;
+constexpr int start_kernels = 20;
 constexpr int shapes_of_a_kind = 6;
 constexpr double tuning_seconds = 8;
 
