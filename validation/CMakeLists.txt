@@ -68,6 +68,8 @@ if(CKW_OPENCL)
   endforeach()
 endif()
 
+add_subdirectory(manual)
+
 # Measures the errors that docs/semantics.md states.
 add_executable(ckw_accuracy accuracy/main.cpp)
 target_link_libraries(ckw_accuracy PRIVATE ckw_test_support)
