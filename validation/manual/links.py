@@ -23,8 +23,8 @@ def faults(root: Path) -> Iterator[str]:
                 continue
             place = f"{page.relative_to(root)}:{line_of(link)}"
             target = (page.parent / unquote(address.path)).resolve() if address.path else page
+            anchor = unquote(address.fragment)
             if not target.exists():
                 yield f"{place}: there is no {address.path}"
-            elif address.fragment and target.suffix == ".md":
-                if unquote(address.fragment) not in anchors(tree_of(target)):
-                    yield f"{place}: {target.name} has no heading #{address.fragment}"
+            elif anchor and target.suffix == ".md" and anchor not in anchors(tree_of(target)):
+                yield f"{place}: {target.name} has no heading #{anchor}"
