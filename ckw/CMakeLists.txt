@@ -1,16 +1,28 @@
 file(GLOB generator_sources CONFIGURE_DEPENDS
      src/core/*.cpp src/ir/*.cpp src/lower/*.cpp src/lower/gpu/*.cpp src/print/*.cpp src/writer/*.cpp src/ops/*.cpp
-     src/graph/*.cpp)
-add_library(ckw ${generator_sources})
+     src/graph/*.cpp src/offline/*.cpp)
+
+# The fixed parts of generated C launchers are kept as files, and compiled in as text.
+file(GLOB launcher_files CONFIGURE_DEPENDS src/offline/launcher/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${launcher_files})
+set(launcher_texts "")
+foreach(file IN LISTS launcher_files)
+  cmake_path(GET file FILENAME name)
+  file(READ "${file}" text)
+  string(APPEND launcher_texts "{\"${name}\", R\"text(${text})text\"},\n")
+endforeach()
+configure_file(src/offline/launcher_texts.cpp.in launcher_texts.cpp @ONLY)
+
+find_package(nlohmann_json REQUIRED)
+add_library(ckw ${generator_sources} "${CMAKE_CURRENT_BINARY_DIR}/launcher_texts.cpp")
 add_library(ckw::ckw ALIAS ckw)
 target_compile_features(ckw PUBLIC cxx_std_20)
-target_include_directories(ckw PUBLIC include PRIVATE src)
-target_link_libraries(ckw PRIVATE fmt::fmt)
+target_include_directories(ckw PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
+target_link_libraries(ckw PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 find_package(Threads REQUIRED)
 find_path(CKW_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_package(SQLite3 3.25 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_path(CKW_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.cpp src/runtime/cache/*.cpp src/runtime/tuner/*.cpp)
 list(FILTER runtime_sources EXCLUDE REGEX "/no_[a-z]+\\.cpp$")

@@ -26,8 +26,8 @@ struct Problem {
 std::vector<double> step_seconds(const Executable& executable, const Sizes& sizes, Where where) {
   std::vector<TensorView> inputs;
   for (const PlanPort& port : executable.plan().inputs) {
-    inputs.push_back(tuner::random_tensor(executable.device(), sizes.desc(port.tensor, where),
-                                          static_cast<unsigned>(inputs.size()), where));
+    inputs.push_back(random_tensor(executable.device(), sizes.desc(port.tensor, where),
+                                   static_cast<unsigned>(inputs.size()), where));
   }
   const std::vector<TensorView> outputs = executable.new_outputs(inputs, where);
   std::vector<double> least = executable.profile(inputs, outputs, where);
@@ -61,8 +61,8 @@ TuneResult tune_step(const Device& device, const Problem& problem, const Sizes& 
   for (const Step::Argument& argument : problem.step->arguments) {
     if (argument.tensor) {
       const auto seed = static_cast<unsigned>(tensors.size());
-      arguments.emplace_back(tensors.emplace_back(
-          tuner::random_tensor(device, sizes.desc(*argument.tensor, where), seed, where)));
+      arguments.emplace_back(
+          tensors.emplace_back(random_tensor(device, sizes.desc(*argument.tensor, where), seed, where)));
     } else {
       arguments.emplace_back(sizes(argument.scalar));
     }

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "core/overlap.h"
 
-namespace ckw::tuner {
+namespace ckw {
 namespace {
 
 void fill(const TensorView& view, unsigned seed, Where where) {
@@ -58,8 +58,9 @@ TensorView random_tensor(const Device& device, const TensorDesc& desc, unsigned 
   return view;
 }
 
-std::vector<TensorView> random_arguments(const Device& device, const Kernel& kernel,
-                                         const std::map<std::string, std::int64_t>& dims, Where where) {
+std::vector<TensorView> tuner::random_arguments(const Device& device, const Kernel& kernel,
+                                                const std::map<std::string, std::int64_t>& dims,
+                                                Where where) {
   std::vector<TensorView> views;
   for (const Parameter& parameter : kernel.parameters) {
     if (parameter.kind == Parameter::Kind::scalar || parameter.batch ||
@@ -71,4 +72,4 @@ std::vector<TensorView> random_arguments(const Device& device, const Kernel& ker
   return views;
 }
 
-}  // namespace ckw::tuner
+}  // namespace ckw

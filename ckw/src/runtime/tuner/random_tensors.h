@@ -5,13 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "ckw/runtime/device.h"
+#include "ckw/runtime/random_tensor.h"
 
 namespace ckw::tuner {
-
-/// Floats lie between -1 and 1. Integers wider than a byte, which may be indices, are 0 or 1.
-[[nodiscard]] TensorView random_tensor(const Device& device, const TensorDesc& desc, unsigned seed,
-                                       Where where);
 
 /// One for each parameter. `dims` gives the sizes of named dims.
 [[nodiscard]] std::vector<TensorView> random_arguments(const Device& device, const Kernel& kernel,

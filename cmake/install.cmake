@@ -1,0 +1,66 @@
+# Installing, the package that find_package finds, and CPack's .deb and archive.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/ckw")
+file(RELATIVE_PATH from_bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+
+# Installs the targets, if they were built, with the file <name>Targets.cmake.
+function(ckw_export name)
+  if(NOT TARGET ${ARGV1})
+    return()
+  endif()
+  foreach(target IN LISTS ARGN)
+    string(REGEX REPLACE "^ckw_" "" short "${target}")
+    set_target_properties(${target} PROPERTIES EXPORT_NAME ${short})
+    if(BUILD_SHARED_LIBS AND target STREQUAL "ckw_cli")
+      set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/${from_bin_to_lib}")
+    elseif(BUILD_SHARED_LIBS)
+      # Before version 1, each minor version may change the interface.
+      set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN" VERSION ${PROJECT_VERSION}
+                                                 SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+    endif()
+  endforeach()
+  install(TARGETS ${ARGN} EXPORT ${name}Targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  install(EXPORT ${name}Targets NAMESPACE ckw:: DESTINATION "${package_folder}")
+endfunction()
+
+ckw_export(ckw ckw)
+ckw_export(ckw_runtime ckw_runtime)
+ckw_export(ckw_cli ckw_cli)
+ckw_export(ckw_onnx ckw_onnx ckw_onnx_session)
+
+install(DIRECTORY ckw/include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES README.md CHANGELOG.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+
+set(runtime_packages Threads SQLite3)
+set(debian_packages libfmt-dev libsqlite3-dev)
+if(CKW_OPENCL)
+  list(APPEND runtime_packages OpenCL)
+  list(APPEND debian_packages ocl-icd-opencl-dev)
+endif()
+if(TARGET ckw_onnx)
+  install(DIRECTORY prototype/include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libonnx-dev, libprotobuf-dev")
+endif()
+
+configure_package_config_file(cmake/ckwConfig.cmake.in package/ckwConfig.cmake INSTALL_DESTINATION "${package_folder}")
+write_basic_package_version_file(package/ckwConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES "${PROJECT_BINARY_DIR}/package/ckwConfig.cmake" "${PROJECT_BINARY_DIR}/package/ckwConfigVersion.cmake"
+              cmake/ckwAddKernels.cmake DESTINATION "${package_folder}")
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_PACKAGE_CONTACT "ckw")
+  set(CPACK_PACKAGE_VENDOR "ckw")
+  set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Writes fused OpenCL and CUDA kernels")
+  set(CPACK_PACKAGE_DESCRIPTION "The C++ libraries of ckw, their CMake package, and the ckw command.")
+  set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}/packages")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "pocl-opencl-icd | opencl-icd")
+  list(JOIN debian_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+  include(CPack)
+endif()
