@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/sum_type.h"
 #include "graph/definitions.h"
 
 namespace ckw::graph {
@@ -13,11 +14,7 @@ using Axes = std::vector<int>;
 Value as_type(const Value& x, DType type) { return x.dtype() == type ? x : cast(x, type); }
 
 /// In the type in which its sums are taken.
-Value widened(const Value& x) {
-  const DType type = x.dtype();
-  if (is_float(type)) return as_type(x, compute_type(type));
-  return size_of(type) < 4 ? cast(x, type == boolean || is_signed(type) ? i32 : u32) : x;
-}
+Value widened(const Value& x) { return as_type(x, sum_type(x.dtype())); }
 
 Value reduced(const Use& use, std::string_view op, const Value& x, const Axes& axes) {
   Dims shape = x.shape();

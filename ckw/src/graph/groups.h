@@ -1,14 +1,12 @@
 // Fusion, by three rules that take one pass each:
 //
 // 1. `form_groups`: an anchor or a reduction starts a group. An elementwise primitive joins the last group
-// that it
-//    depends on, if it reads that group's values at its own position; else it starts one. So does a reduction
-//    over the same axes. A group depends only on earlier ones, so none can come to depend on itself.
+//    that it depends on, if it reads that group's values at its own position; else it starts one. So does a
+//    reduction over the same axes. A group depends only on earlier ones, so none can depend on itself.
 // 2. `inline_groups`: an elementwise group is computed again by each group that reads it, if that costs less
-// than
-//    storing it. This makes prologues, and folds views into indexing.
+//    than storing it. This makes prologues, and folds views into indexing.
 // 3. `merge_groups`: what is left moves down into the first group that reads it, or that reads the same
-// tensor.
+//    tensor.
 #pragma once
 
 #include <set>

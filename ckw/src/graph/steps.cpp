@@ -7,8 +7,8 @@
 #include <unordered_map>
 
 #include "core/fail.h"
+#include "core/identifiers.h"
 #include "graph/kernels.h"
-#include "ir/identifiers.h"
 
 namespace ckw::graph {
 namespace {
@@ -131,7 +131,7 @@ class StepWriter {
     }
     // A user's function may have any name.
     std::string name;
-    kir::append_identifier(name, fmt::format("fused {}", fmt::join(words, " ")));
+    append_identifier(name, fmt::format("fused {}", fmt::join(words, " ")));
     return name;
   }
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/identifiers.h"
 #include "ir/finish.h"
 #include "ir/fold.h"
 #include "ir/graph.h"
-#include "ir/identifiers.h"
 
 namespace ckw::kir {
 namespace {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "ir/evaluate.h"
 #include "ir/linear.h"
 
 namespace ckw::kir::fold {
@@ -25,39 +26,6 @@ template <typename T>
 int real_constant(Graph& g, DType dtype, T value) {
   return g.constant(dtype, dtype == f64 ? std::bit_cast<std::int64_t>(static_cast<double>(value))
                                         : std::bit_cast<std::uint32_t>(static_cast<float>(value)));
-}
-
-/// Nothing where C gives the operation no meaning.
-std::optional<std::uint64_t> evaluate(Opcode opcode, DType dtype, std::int64_t a, std::int64_t b) {
-  const auto x = static_cast<std::uint64_t>(a);
-  const auto y = static_cast<std::uint64_t>(b);
-  const int spare_bits = 64 - 8 * size_of(dtype);
-  const bool shift_fits = y < std::uint64_t{8} * size_of(dtype);
-  switch (opcode) {
-    case Opcode::add: return x + y;
-    case Opcode::sub: return x - y;
-    case Opcode::mul: return x * y;
-    case Opcode::neg: return -x;
-    case Opcode::bit_and: return x & y;
-    case Opcode::bit_or: return x | y;
-    case Opcode::bit_xor: return x ^ y;
-    case Opcode::bit_not: return ~x;
-    case Opcode::popcount: return std::popcount(x << spare_bits);
-    case Opcode::clz: return std::min(std::countl_zero(x << spare_bits), 64 - spare_bits);
-    case Opcode::shl: return shift_fits ? std::optional(x << y) : std::nullopt;
-    case Opcode::shr:
-      if (!shift_fits) return std::nullopt;
-      return is_signed(dtype) ? static_cast<std::uint64_t>(a >> y) : x >> y;
-    case Opcode::div:
-      if (b == 0) return std::nullopt;
-      if (!is_signed(dtype)) return x / y;
-      return b == -1 ? -x : static_cast<std::uint64_t>(a / b);
-    case Opcode::rem:
-      if (b == 0) return std::nullopt;
-      if (!is_signed(dtype)) return x % y;
-      return b == -1 ? 0 : static_cast<std::uint64_t>(a % b);
-    default: return std::nullopt;
-  }
 }
 
 bool is_low_mask(std::int64_t value) {
@@ -182,7 +150,7 @@ int integer_op(Graph& g, Opcode opcode, int a, int b) {
   const auto x = g.integer(a);
   const auto y = g.integer(b);
   if (x && y) {
-    const auto value = evaluate(opcode, type.dtype, *x, *y);
+    const auto value = evaluate_integer(opcode, type.dtype, *x, *y);
     if (value) return literal(g, type, static_cast<std::int64_t>(*value));
   } else if (x && commutes(opcode)) {
     return op(g, opcode, {b, a});
@@ -206,33 +174,6 @@ int integer_op(Graph& g, Opcode opcode, int a, int b) {
     case Opcode::popcount:
     case Opcode::clz: return widened(g, opcode, a, b);
     default: return unchanged;
-  }
-}
-
-/// The operations that IEEE 754 defines to the last bit. Nothing for the others.
-template <typename T>
-std::optional<T> evaluate_real(Opcode opcode, T x, T y, T z) {
-  switch (opcode) {
-    case Opcode::add: return x + y;
-    case Opcode::sub: return x - y;
-    case Opcode::mul: return x * y;
-    case Opcode::div: return x / y;
-    case Opcode::fma: return std::fma(x, y, z);
-    case Opcode::neg: return -x;
-    case Opcode::abs: return std::abs(x);
-    case Opcode::copysign: return std::copysign(x, y);
-    case Opcode::sqrt: return std::sqrt(x);
-    case Opcode::floor: return std::floor(x);
-    case Opcode::ceil: return std::ceil(x);
-    case Opcode::rint: return std::rint(x);
-    case Opcode::isnan: return std::isnan(x);
-    case Opcode::eq: return x == y;
-    case Opcode::ne: return x != y;
-    case Opcode::lt: return x < y;
-    case Opcode::le: return x <= y;
-    case Opcode::gt: return x > y;
-    case Opcode::ge: return x >= y;
-    default: return std::nullopt;
   }
 }
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/identifiers.h"
 #include "ir/finish.h"
-#include "ir/identifiers.h"
 
 namespace ckw::kir {
 namespace {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "core/fail.h"
-#include "ir/identifiers.h"
+#include "core/identifiers.h"
 #include "offline/expression_text.h"
 
 namespace ckw::offline {
@@ -29,14 +29,14 @@ bool is_identifier(std::string_view text) {
 
 std::string c_word(std::string_view text, std::string_view otherwise) {
   std::string word;
-  kir::append_identifier(word, text);
+  append_identifier(word, text);
   if (word.empty()) return std::string(otherwise);
   return is_digit(word[0]) ? fmt::format("{}_{}", otherwise, word) : word;
 }
 
 std::string c_identifier(std::string_view text, std::string_view otherwise) {
   const std::string word = c_word(text, otherwise);
-  return kir::is_reserved(word) ? word + "_" : word;
+  return is_reserved(word) ? word + "_" : word;
 }
 
 std::string c_string(std::string_view text) {

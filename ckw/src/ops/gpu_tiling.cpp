@@ -5,12 +5,11 @@
 
 #include "core/rounding.h"
 #include "lower/gpu/matrix_instruction.h"
+#include "ops/thin.h"
 
 namespace ckw::ops {
 namespace {
 
-/// The most rows or columns of the smaller factor of a matrix-vector product.
-constexpr int few = 4;
 /// A cache line, and the widest swizzle.
 constexpr int line_bytes = 128;
 
@@ -38,8 +37,8 @@ void spread_over_units(MatmulTiling& tiling, const Target& target, std::int64_t 
 MatmulTiling matrix_vector_tiling(const MatmulProblem& problem, std::int64_t m, std::int64_t n,
                                   std::int64_t k) {
   constexpr int sums = 256 * 32;
-  const bool tall = m > few;
-  const int small = covering(tall ? n : m, 1, few);
+  const bool tall = m > thin_side;
+  const int small = covering(tall ? n : m, 1, thin_side);
   const bool along_k = tall ? problem.a_along_k : problem.b_along_k;
   const int least = along_k ? 8 : std::min(32, 64 / size_of(problem.dtype));
   const int depth = covering(k, 1, sums / (small * std::max(covering(tall ? m : n, 1, least), 2)));
@@ -79,14 +78,14 @@ MatmulTiling core_tiling(const Target& target, const MatmulProblem& problem, std
 
 MatmulTiling gpu_matmul_tiling(const Target& target, const MatmulProblem& problem, std::int64_t m,
                                std::int64_t n, std::int64_t k) {
-  if (std::min(m, n) <= few && !problem.for_dot && problem.results == 1)
+  if (std::min(m, n) <= thin_side && !problem.for_dot && problem.results == 1)
     return matrix_vector_tiling(problem, m, n, k);
   return on_tensor_cores(target, problem.dtype, problem.dot) ? core_tiling(target, problem, m, n, k)
                                                              : fma_tiling(target, problem, m, n);
 }
 
 bool is_matrix_vector(const Target& target, const MatmulTiling& tiling) {
-  return !target.cpu && std::min(tiling.m, tiling.n) <= few;
+  return !target.cpu && std::min(tiling.m, tiling.n) <= thin_side;
 }
 
 AttentionTiling gpu_attention_tiling(const Target& target, int head_size, DType dtype, DotOptions dot) {

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/rounding.h"
 #include "ops/settings.h"
+#include "ops/thin.h"
 
 namespace ckw::ops {
 namespace {
@@ -16,11 +17,10 @@ namespace {
 constexpr int gpu_joined_block = 64;
 /// On a CPU, a matrix with this many rows hides the cost of packing b by itself.
 constexpr int cpu_enough_rows = 256;
-constexpr int few = 4;
 
 bool is_one(const Tile& dim) { return dim.as_constant() == 1; }
 
-bool is_few(const Tile& dim) { return dim.as_constant().value_or(few + 1) <= few; }
+bool is_few(const Tile& dim) { return dim.as_constant().value_or(thin_side + 1) <= thin_side; }
 
 /// Whether `axis` lies inside `other` in memory.
 bool lies_inside(const Domain& domain, int axis, int other) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/rounding.h"
+#include "ops/thin.h"
 
 namespace ckw::ops {
 namespace {
@@ -11,8 +12,6 @@ using Size = std::optional<std::int64_t>;
 
 /// The rows of a CPU's micro-kernel.
 constexpr int cpu_rows = 6;
-/// A size up to this marks a matrix-vector product, which is another algorithm.
-constexpr int few = 4;
 
 /// Multiples of `unit` from an eighth to eight times `initial`, that cut a known extent into even blocks.
 std::vector<int> cpu_sizes(int initial, Size extent, int unit) {
@@ -45,7 +44,7 @@ struct Axis {
 };
 
 int choose_size(const Chooser& choose, const Target& target, const Axis& axis) {
-  if (!choose || axis.initial <= few) return axis.initial;
+  if (!choose || axis.initial <= thin_side) return axis.initial;
   return choose({.name = axis.name,
                  .initial = axis.initial,
                  .values = target.cpu ? cpu_sizes(axis.initial, axis.extent, axis.cpu_unit)
@@ -60,7 +59,8 @@ int cpu_panel(const Target& target, DType dtype) {
 
 MatmulTiling chosen_tiling(const Chooser& choose, const Target& target, const MatmulProblem& problem,
                            const MatmulTiling& initial) {
-  return {.m = choose_size(choose, target, {"m", initial.m, problem.m, initial.n <= few ? 8 : cpu_rows, 16}),
+  return {.m = choose_size(choose, target,
+                           {"m", initial.m, problem.m, initial.n <= thin_side ? 8 : cpu_rows, 16}),
           .n = choose_size(choose, target, {"n", initial.n, problem.n, cpu_panel(target, problem.dtype), 16}),
           .k = choose_size(choose, target, {"k", initial.k, problem.k, 8, 8})};
 }

@@ -4,6 +4,7 @@
 #include "ckw/elementwise.h"
 #include "ckw/tile_ops.h"
 #include "core/carriers.h"
+#include "core/sum_type.h"
 #include "writer/call.h"
 
 namespace ckw {
@@ -47,12 +48,6 @@ CombineTuples on_tuples(const Combine& combine) {
 Id widened(Call& call, const Operand& x) {
   const Id value = call.value(x);
   return call.cast(value, compute_type(call.dtype(value)));
-}
-
-/// The type in which values of `type` are added up.
-DType sum_type(DType type) {
-  if (is_float(type) || size_of(type) >= 4) return compute_type(type);
-  return type == boolean || is_signed(type) ? i32 : u32;
 }
 
 Id summable(Call& call, const Operand& x) { return call.value(x, sum_type(call.dtype(call.value(x)))); }

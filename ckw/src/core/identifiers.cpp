@@ -1,10 +1,10 @@
-#include "ir/identifiers.h"
+#include "core/identifiers.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-namespace ckw::kir {
+namespace ckw {
 namespace {
 
 constexpr std::uint64_t hash_of(std::string_view name) {
@@ -145,4 +145,4 @@ bool is_reserved(std::string_view name) {
 
 bool is_reserved_at_file_scope(std::string_view name) { return has_function(library, name); }
 
-}  // namespace ckw::kir
+}  // namespace ckw

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace ckw::kir {
+namespace ckw {
 
 /// Appends the letters and digits of any text, with one underscore for each run of anything else between
 /// them. Very long text is cut short.
@@ -17,4 +17,4 @@ void append_identifier(std::string& out, std::string_view text);
 /// Whether a name that a local may hide cannot be declared at file scope, beside the C library's.
 [[nodiscard]] bool is_reserved_at_file_scope(std::string_view name);
 
-}  // namespace ckw::kir
+}  // namespace ckw
