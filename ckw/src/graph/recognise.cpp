@@ -110,10 +110,18 @@ class AttentionMatch {
     return id;
   }
 
-  [[nodiscard]] bool reduces_rows(int id, std::string_view op, int x) const {
+  /// The sum of a narrow float is taken between two casts.
+  int without_cast(int id) {
+    inside_.insert(id);
+    return uses_.is_float_cast(id) ? net_[id].inputs[0] : id;
+  }
+
+  bool reduces_rows(int result, std::string_view op, int x) {
+    const int id = without_cast(result);
     const Primitive& reduce = net_[id];
-    return reduce.kind == Kind::reduce && reduce.op == op && reduce.inputs[0] == x &&
-           reduce.axes == std::vector{reduce.rank() - 1};
+    inside_.insert(id);
+    return reduce.kind == Kind::reduce && reduce.op == op && reduce.axes == std::vector{reduce.rank() - 1} &&
+           (reduce.inputs[0] == x || without_cast(reduce.inputs[0]) == x);
   }
 
   bool find_softmax(int weights) {
@@ -133,7 +141,7 @@ class AttentionMatch {
     const int shifted = net_[powers].inputs[0];
     if (!uses_.is_map(shifted, "sub")) return false;
     adjusted_ = net_[shifted].inputs[0];
-    inside_.insert({weights, total, powers, shifted, net_[shifted].inputs[1]});
+    inside_.insert({weights, powers, shifted});
     return net_[adjusted_].rank() >= 2 && is_float(net_[adjusted_].dtype) &&
            reduces_rows(net_[shifted].inputs[1], "max", adjusted_);
   }
