@@ -82,8 +82,10 @@ TensorDesc::TensorDesc(DType dtype, const std::vector<std::int64_t>& dims,
                        std::span<const InnerBlock> blocks, Where where)
     : dtype_(dtype), rank_(dims.size()), offset_(offset) {
   const Sizes sizes(dtype, dims, where);
-  const std::vector<InnerBlock> paired = with_pairs(dtype, blocks, rank(), where);
-  blocks = paired;
+  // A graph's run describes its tensors, and must not allocate.
+  std::vector<InnerBlock> paired;
+  if (is_nibble(dtype) && (blocks.empty() || blocks.back().size % 2 != 0))
+    blocks = paired = with_pairs(dtype, blocks, rank(), where);
   block_count_ = blocks.size();
   check_blocks(blocks, rank(), where);
   if (strides.size() != rank_)
