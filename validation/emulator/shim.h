@@ -85,6 +85,7 @@ template <typename... A>
 struct Signature<void(A...)> {
   using Indices = Count<sizeof...(A)>;
   static constexpr int count = sizeof...(A);
+  static constexpr int sizes[] = {sizeof(A)..., 0};
   static constexpr int bytes() {
     int end = 0;
     ((end = (end + alignof(A) - 1) / alignof(A) * alignof(A) + sizeof(A)), ...);
@@ -98,6 +99,7 @@ struct Entry {
   int parameters;
   int parameter_bytes;
   int max_threads;
+  const int* parameter_sizes;
 };
 
 template <auto& Kernel, typename Type>
@@ -107,7 +109,8 @@ CKW_EMU_UNCHECKED void run(void** arguments) {
 
 template <auto& Kernel, typename Type>
 constexpr Entry entry(int max_threads = 1024, int = 0) {
-  return {run<Kernel, Type>, Signature<Type>::count, Signature<Type>::bytes(), max_threads};
+  return {run<Kernel, Type>, Signature<Type>::count, Signature<Type>::bytes(), max_threads,
+          Signature<Type>::sizes};
 }
 
 }  // namespace ckw_emu

@@ -13,12 +13,40 @@ struct CUstream_st {};  // NOLINT(readability-identifier-naming)
 struct CUevent_st {     // NOLINT(readability-identifier-naming)
   std::optional<std::chrono::steady_clock::time_point> recorded;
 };
+struct CUgraph_st {  // NOLINT(readability-identifier-naming)
+  struct Launch {
+    CUfunction function;
+    unsigned blocks;
+    unsigned threads;
+    unsigned shared_bytes;
+    std::vector<std::vector<std::byte>> arguments;
+  };
+  std::vector<Launch> launches;
+};
+struct CUgraphExec_st : CUgraph_st {};  // NOLINT(readability-identifier-naming)
+
+namespace emu {
+
+// A context has one at a time, which binds all its threads.
+struct Capture {
+  void record(const LaunchRequest& request, CUfunction function);
+
+  CUstream stream;
+  CUgraph_st graph{};
+  bool invalidated = false;
+};
+
+}  // namespace emu
+
 struct CUctx_st {  // NOLINT(readability-identifier-naming)
   int retained = 0;
   emu::GlobalMemory memory;
   std::list<CUstream_st> streams;
   std::list<CUevent_st> events;
   std::list<emu::Module> modules;
+  std::optional<emu::Capture> capture;
+  std::list<CUgraph_st> graphs;
+  std::list<CUgraphExec_st> instances;
 };
 
 namespace emu {
@@ -30,6 +58,8 @@ struct Driver {
   CUctx_st& context();
   const Device& device() { return devices[&context() - contexts.data()]; }
   void check_stream(CUstream stream);
+  // Refuses what a graph would not repeat, and invalidates the capture.
+  void check_no_capture(const char* what);
 
   std::mutex mutex;
   bool initialised = false;

@@ -11,6 +11,7 @@ namespace {
 
 std::byte* copied_range(Driver& driver, CUdeviceptr address, size_t bytes, CUstream stream) {
   driver.check_stream(stream);
+  driver.check_no_capture("a copy");
   GlobalMemory& memory = driver.context().memory;
   if (bytes != 0 && !memory.holds(address, bytes)) {
     fail(CUDA_ERROR_INVALID_VALUE, "out of bounds: copy of {} bytes at {}", bytes, memory.locate(address));
@@ -64,11 +65,17 @@ using emu::out;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  return guarded([&](Driver& driver) { out(address) = driver.context().memory.allocate(bytes); });
+  return guarded([&](Driver& driver) {
+    driver.check_no_capture("allocation");
+    out(address) = driver.context().memory.allocate(bytes);
+  });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return guarded([&](Driver& driver) { driver.context().memory.free(address); });
+  return guarded([&](Driver& driver) {
+    driver.check_no_capture("freeing memory");
+    driver.context().memory.free(address);
+  });
 }
 
 CUresult cuMemHostRegister(void* host, size_t bytes, unsigned flags) {
@@ -117,7 +124,10 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return guarded([&](Driver& driver) { driver.check_stream(stream); });
+  return guarded([&](Driver& driver) {
+    driver.check_stream(stream);
+    driver.check_no_capture("waiting");
+  });
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
@@ -134,6 +144,7 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   return guarded([&](Driver& driver) {
     driver.check_stream(stream);
+    driver.check_no_capture("an event");
     emu::event_at(driver, event).recorded = std::chrono::steady_clock::now();
   });
 }
@@ -154,6 +165,7 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return guarded([&](Driver& driver) {
     emu::require(image != nullptr, "the image is null");
+    driver.check_no_capture("loading a module");
     out(module) = reinterpret_cast<CUmodule>(
         &driver.context().modules.emplace_back(static_cast<const char*>(image), driver.device()));
   });
@@ -198,7 +210,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks_x, unsigned blocks_
     const emu::LaunchRequest request{emu::function_at(driver, function), blocks_x, threads_x, shared_bytes,
                                      arguments};
     emu::check_launch(request);
-    emu::launch(request, driver.context().memory, driver.stacks, driver.statistics);
+    if (auto& capture = driver.context().capture; capture && capture->stream == stream) {
+      capture->record(request, function);
+    } else {
+      emu::launch(request, driver.context().memory, driver.stacks, driver.statistics);
+    }
   });
 }
 

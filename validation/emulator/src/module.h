@@ -17,6 +17,7 @@ struct Entry {
   int parameters;
   int parameter_bytes;
   int max_threads;
+  const int* parameter_sizes;
 };
 
 class Module;
