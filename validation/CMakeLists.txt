@@ -70,6 +70,8 @@ endif()
 
 add_subdirectory(manual)
 
+add_subdirectory(graph)
+
 # Measures the errors that docs/semantics.md states.
 add_executable(ckw_accuracy accuracy/main.cpp)
 target_link_libraries(ckw_accuracy PRIVATE ckw_test_support)

@@ -1,0 +1,21 @@
+# Tests of graphs, with their reference.
+file(GLOB graph_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(ckw_graph_tests ${graph_sources})
+target_link_libraries(ckw_graph_tests PRIVATE ckw_test_support ${CMAKE_DL_LIBS})
+target_compile_options(ckw_graph_tests PRIVATE -O0)
+set_source_files_properties(manual_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                            CKW_GRAPH_MANUAL="${PROJECT_SOURCE_DIR}/docs/graphs.md")
+file(GLOB reference_sources reference*.cpp)
+set_source_files_properties(${reference_sources} PROPERTIES COMPILE_OPTIONS -O1)
+if(CKW_OPENCL)
+  target_link_libraries(ckw_graph_tests PRIVATE OpenCL::OpenCL)
+endif()
+if(TARGET ckw_emulator)
+  add_dependencies(ckw_graph_tests ckw_emulator)
+  target_include_directories(ckw_graph_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+
+foreach(device IN ITEMS pocl_cpu pocl_gpu emu_sm80)
+  add_gtest_process(graphs_${device} 3 ckw_graph_tests "--gtest_filter=*/${device}")
+endforeach()
+add_gtest_process(graphs_gpus_and_no_device 1 ckw_graph_tests "--gtest_filter=-*/pocl_*:*/emu_*")
