@@ -71,7 +71,7 @@ class Commit {
     if (exists) survey();
     const bool beside = !exists || can_change_places();
     const Stage stage(beside ? folder_.parent_path() /
-                                   fmt::format(".{:.100}{}", folder_.filename().string(), stage_name)
+                                   fmt::format(".{:.50}{}", folder_.filename().string(), stage_name)
                              : folder_ / stage_name);
     write(stage.path());
     if (!exists) {

@@ -92,6 +92,7 @@ class Reader {
 
   template <typename T>
   Reader& operator()(std::string_view key, std::optional<T>& member) {
+    member.reset();
     if (const auto field = object_.find(key)) read(*field, member.emplace());
     return *this;
   }
