@@ -25,7 +25,8 @@ void Call::ignore(int input) {
 
 const Known& Call::known(int input) {
   const Known* known = operand(input).known();
-  if (known == nullptr) unsupported("a value of input {} that is not known before the run", input);
+  if (known == nullptr)
+    unsupported("input {} that comes from data, or from float arithmetic on named dims", input);
   return *known;
 }
 

@@ -19,6 +19,12 @@ auto reporting(const std::string& path, Where where, const Work& work) try {
   throw Unsupported(fmt::format("{} needs what is not supported:\n  {}", path, missing.what()), where);
 }
 
+void refuse_obstacles(const Translation& translation) {
+  std::string list;
+  for (const std::string& obstacle : translation.obstacles) list += (list.empty() ? "" : "\n  ") + obstacle;
+  if (!list.empty()) unsupported("{}", list);
+}
+
 }  // namespace
 
 Model Model::load(const std::string& path, Where where) {
@@ -30,7 +36,7 @@ std::vector<Input> Model::inputs(Where where) const {
     const std::set<std::string> needed = needed_values(contents_->graph);
     std::vector<Input> inputs;
     for (const file::Declaration& input : contents_->graph.inputs) {
-      if (!input.missing.empty()) unsupported("{} (at '{}')", input.missing, input.name);
+      if (!input.missing.empty()) refuse_obstacles(translate(contents_->graph, {}));
       inputs.push_back({input.name, *input.dtype, *input.shape, needed.contains(input.name)});
     }
     return inputs;
@@ -50,9 +56,7 @@ std::vector<NodeSupport> Model::support(const ImportOptions& options, Where wher
 graph::Graph Model::to_graph(const ImportOptions& options, Where where) const {
   return reporting(contents_->path, where, [&] {
     const Translation translation = translate(contents_->graph, options);
-    std::string list;
-    for (const std::string& obstacle : translation.obstacles) list += (list.empty() ? "" : "\n  ") + obstacle;
-    if (!list.empty()) unsupported("{}", list);
+    refuse_obstacles(translation);
     return translation.graph;
   });
 }

@@ -12,7 +12,7 @@ import torch
 import transformers
 
 BATCH = torch.export.Dim("batch")
-LENGTH = torch.export.Dim("length", max=1024)
+LENGTH = torch.export.Dim("length")
 
 
 class Logits(torch.nn.Module):  # type: ignore[misc]
@@ -26,14 +26,26 @@ class Logits(torch.nn.Module):  # type: ignore[misc]
         return self.model(input_ids=input_ids, attention_mask=attention_mask, use_cache=False).logits
 
 
-def export_classifier(model: torch.nn.Module, path: Path) -> None:
+def export_classifier(model: torch.nn.Module, path: Path, example: torch.Tensor) -> None:
     torch.onnx.export(
         model.eval(),
-        (torch.rand(2, 3, 224, 224),),
+        (example,),
         path,
         input_names=["pixels"],
         output_names=["logits"],
         dynamic_shapes=({0: BATCH},),
+        verbose=False,
+    )
+
+
+def export_language_model(model: torch.nn.Module, path: Path) -> None:
+    torch.onnx.export(
+        Logits(model).eval(),
+        (torch.randint(10, (2, 9)), torch.ones(2, 9, dtype=torch.int64)),
+        path,
+        input_names=["input_ids", "attention_mask"],
+        output_names=["logits"],
+        dynamic_shapes=({0: BATCH, 1: LENGTH}, {0: BATCH, 1: LENGTH}),
         verbose=False,
     )
 
@@ -43,25 +55,18 @@ def minilm(path: Path) -> None:
 
 
 def resnet50(path: Path) -> None:
-    export_classifier(timm.create_model("hf-hub:timm/resnet50.a1_in1k", pretrained=True), path)
+    model = timm.create_model("hf-hub:timm/resnet50.a1_in1k", pretrained=True)
+    export_classifier(model, path, torch.rand(2, 3, 224, 224))
 
 
 def vit(path: Path) -> None:
     model = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
-    export_classifier(model, path)
+    export_classifier(model, path, torch.rand(2, 3, 224, 224))
 
 
 def distilgpt2(path: Path) -> None:
     model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
-    torch.onnx.export(
-        Logits(model).eval(),
-        (torch.randint(1000, (2, 9)), torch.ones(2, 9, dtype=torch.int64)),
-        path,
-        input_names=["input_ids", "attention_mask"],
-        output_names=["logits"],
-        dynamic_shapes=({0: BATCH, 1: LENGTH}, {0: BATCH, 1: LENGTH}),
-        verbose=False,
-    )
+    export_language_model(model, path)
 
 
 def produce(write: Callable[[Path], None], path: Path) -> None:

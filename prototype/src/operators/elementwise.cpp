@@ -98,7 +98,9 @@ Results cast_to(Call& node, DType dtype) {
 }
 
 Results bit_cast(Call& node) {
-  return call("bit_cast", {node.value(0)}, {{"dtype", dtype_with_code(node.integer("to"))}});
+  const DType dtype = dtype_with_code(node.integer("to"));
+  if (dtype == boolean || node.operand(0).dtype() == boolean) unsupported("booleans");
+  return call("bit_cast", {node.value(0)}, {{"dtype", dtype}});
 }
 
 Results dropout(Call& node) {

@@ -37,12 +37,17 @@ struct Windows {
   }
 };
 
-Integers entries(Call& node, std::string_view name, std::size_t count, std::int64_t least) {
-  Integers given = node.integers(name, Integers(count, least));
+void check_entries(std::string_view name, const Integers& given, std::size_t count, std::int64_t least) {
   const auto is_sound = [&](std::int64_t entry) { return entry >= least && Number(entry).fits(i32); };
   if (given.size() != count || !std::ranges::all_of(given, is_sound)) {
     invalid("'{}' needs {} entries of {} or more", name, count, least);
   }
+}
+
+/// Each is `least` if the attribute is left out.
+Integers entries(Call& node, std::string_view name, std::size_t count, std::int64_t least) {
+  Integers given = node.integers(name, Integers(count, least));
+  check_entries(name, given, count, least);
   return given;
 }
 
@@ -79,6 +84,7 @@ Windows filter_windows(Call& node, const Value& x, const Value& weights) {
   require_rank(weights, x.rank(), x.rank());
   const Integers size = fixed(dims_between(weights.shape(), leading_axes, leading_axes + count), "a window");
   if (node.integers("kernel_shape", size) != size) invalid("'kernel_shape' differs from the weights' shape");
+  check_entries("kernel_shape", size, count, 1);
   return windows_of(node, size);
 }
 
