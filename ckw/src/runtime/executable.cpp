@@ -1,5 +1,7 @@
 #include "ckw/runtime/executable.h"
 
+#include <algorithm>
+#include <map>
 #include <mutex>
 
 #include "ckw/runtime/tuner.h"
@@ -12,6 +14,8 @@ namespace ckw::graph {
 namespace {
 
 using Views = std::span<const TensorView>;
+/// Buffers by their size.
+using Spares = std::multimap<std::int64_t, Buffer>;
 
 Binding binding_of(const TensorView& view) {
   const backend::Memory& memory = view.buffer.memory();
@@ -74,9 +78,18 @@ class Executable::State {
   std::mutex mutex;
 
  private:
-  /// Each constant is uploaded just before its first use and freed after its last, so that a model's plain
-  /// and packed weights are never all held at once.
+  /// Keeps the peak of memory near what a run needs. The largest constants go first, while little else is
+  /// held beside their host copies. One that only the setup reads comes just before its first use, and hands
+  /// on its buffer after its last.
   void set_up(Where where) {
+    std::vector<int> plain;
+    for (int index = 0; index < std::ssize(plan.constants); ++index) {
+      if (plan.constants[index].kept && plan.constants[index].bytes) plain.push_back(index);
+    }
+    std::ranges::sort(plain, std::greater(), [&](int index) { return plan.constants[index].size; });
+    Spares spares;
+    for (const int index : plain) upload(index, spares, where);
+
     std::vector<const Step*> last_use(plan.constants.size());
     const auto for_constants = [](const Step& step, const auto& visit) {
       for (const Step::Argument& argument : step.arguments) {
@@ -85,25 +98,31 @@ class Executable::State {
     };
     for (const Step& step : plan.setup) for_constants(step, [&](int index) { last_use[index] = &step; });
     for (const Step& step : plan.setup) {
-      for_constants(step, [&](int index) { upload(index, where); });
+      for_constants(step, [&](int index) { upload(index, spares, where); });
       descs_.clear();
       describe(step, where);
       std::size_t next_desc = 0;
       launch(step, {}, {}, next_desc, where);
       for_constants(step, [&](int index) {
-        if (last_use[index] == &step && !plan.constants[index].kept) constants_[index].reset();
+        if (last_use[index] != &step || plan.constants[index].kept || !constants_[index]) return;
+        spares.emplace(constants_[index]->size(), *constants_[index]);
+        constants_[index].reset();
       });
     }
+    // What no step fills is empty.
     for (int index = 0; index < std::ssize(plan.constants); ++index) {
-      if (plan.constants[index].kept) upload(index, where);
+      if (plan.constants[index].kept) upload(index, spares, where);
     }
     device.finish(where);
   }
 
-  void upload(int index, Where where) {
+  void upload(int index, Spares& spares, Where where) {
     if (constants_[index]) return;
     PlanConstant& constant = plan.constants[index];
-    constants_[index] = device.allocate(constant.size, where);
+    const auto spare = constant.kept ? spares.end() : spares.lower_bound(constant.size);
+    if (!constant.kept && spare == spares.end()) spares.clear();
+    constants_[index] =
+        spare == spares.end() ? device.allocate(constant.size, where) : spares.extract(spare).mapped();
     if (!constant.bytes) return;
     if (std::ssize(constant.bytes->data) != constant.size)
       fail(where, "the plan lacks the bytes of the constant '{}'. An Executable's own plan has none.",
