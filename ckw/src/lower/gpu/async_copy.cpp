@@ -45,6 +45,17 @@ bool is_plain_copy(const Lowering& l, Id stage) {
          nest_of(l, stage).lane_axis == l.plan[stage].arrangement.inner_axis;
 }
 
+/// For a position whose alignment is not known in this iteration, though it was when the copy was planned.
+void copy_by_elements(Lowering& l, const Location& from, kir::Buffer array, Expr to, Expr count,
+                      DType dtype) {
+  for (int lane = 0; lane < to.lanes(); ++lane) {
+    const Expr target = l.b.extract(to, lane);
+    l.b.if_(
+        count > lane, [&] { l.b.store(array, target, l.b.load(from.buffer, l.b.extract(from.index, lane))); },
+        [&] { l.b.store(array, target, l.b.constant(dtype, 0)); });
+  }
+}
+
 }  // namespace
 
 bool can_copy_async(Lowering& l, Id stage) {
@@ -54,10 +65,10 @@ bool can_copy_async(Lowering& l, Id stage) {
   const tir::Op& load = l.program[source_of(l.program, op.operands[0]).id];
   const bool zero_fill = is_zero(l.program, tir::AccessOperands(l.program, load).value);
   // Only the builder knows an address's alignment. Nothing uses what is built here, so it is not printed.
-  bool can = false;
+  bool can = true;
   for_each(l, whole_nest(l, stage), [&](const Position& position) {
     const Location from = source_location(l, stage, position);
-    can = from.buffer &&
+    can = can && from.buffer &&
           l.b.access_width(from.buffer, from.index) * size_of(op.type.dtype) >= narrowest_copy &&
           (!from.mask || (zero_fill && same_in_all_lanes(from.mask)));
   });
@@ -86,6 +97,11 @@ void copy_async(Lowering& l, Id stage, kir::Buffer array) {
       report(l, load, from, nest.lanes);
       if (from.mask) exists = exists & l.b.extract(from.mask, 0);
       const int width = std::min(l.b.access_width(from.buffer, from.index), l.b.access_width(array, to));
+      if (width * bytes < narrowest_copy) {
+        copy_by_elements(l, from, array, to, select(exists, left, 0), type.dtype);
+        report_access(l, load, 1, true);
+        return;
+      }
       for (int first = 0; first < nest.lanes; first += width) {
         const Expr elements = length.facts().multiple_of(width) ? select(left > first, l.b.index(width), 0)
                                                                 : min(max(left - first, 0), width);
