@@ -26,9 +26,6 @@ struct Uses {
   [[nodiscard]] bool is_number(int id, double value) const {
     return net[id].is_literal() && net[id].number().real() == value;
   }
-  [[nodiscard]] bool is_float_cast(int id) const {
-    return is_map(id, "cast") && is_float(net[id].dtype) && is_float(net[net[id].inputs[0]].dtype);
-  }
   [[nodiscard]] bool used_once(int id) const { return users[id].size() == 1 && !outputs.contains(id); }
 };
 
@@ -94,6 +91,12 @@ class AttentionMatch {
   }
 
  private:
+  /// Whether it only moves between f32 and the products' type, as the kernel does in its own way.
+  [[nodiscard]] bool is_own_cast(int id) const {
+    return uses_.is_map(id, "cast") && is_float(net_[net_[id].inputs[0]].dtype) &&
+           (net_[id].dtype == f32 || net_[id].dtype == net_[result_].dtype);
+  }
+
   /// Passes over casts, and over the `select(isnan(p), 0, p)` that clears a row with no key.
   int without_wrapping(int id) {
     for (; inside_.size() < most_adjustments; id = net_[id].inputs.back()) {
@@ -102,7 +105,7 @@ class AttentionMatch {
           uses_.is_number(in[1], 0) && net_[id].shape == net_[in[2]].shape) {
         empty_is_nan_ = false;
         inside_.insert(in[0]);
-      } else if (!uses_.is_float_cast(id)) {
+      } else if (!is_own_cast(id)) {
         break;
       }
       inside_.insert(id);
@@ -113,7 +116,7 @@ class AttentionMatch {
   /// The sum of a narrow float is taken between two casts.
   int without_cast(int id) {
     inside_.insert(id);
-    return uses_.is_float_cast(id) ? net_[id].inputs[0] : id;
+    return is_own_cast(id) ? net_[id].inputs[0] : id;
   }
 
   bool reduces_rows(int result, std::string_view op, int x) {
@@ -191,7 +194,7 @@ class AttentionMatch {
   [[nodiscard]] std::optional<double> plain_scale() const {
     double scale = 1;
     for (const int id : std::span(steps_).subspan(1)) {
-      if (uses_.is_float_cast(id)) continue;
+      if (is_own_cast(id)) continue;
       const std::optional<Scaling> scaling = scaling_of(id);
       if (!scaling) return std::nullopt;
       scale *= scaling->factor;

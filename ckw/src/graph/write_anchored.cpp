@@ -71,8 +71,7 @@ class Anchored : Settings {
     ops::AttentionOptions options{.scale = real("scale"), .dot = writing_.dot, .choose = writing_.choose};
     if (text("causal") != "no")
       options.causal = text("causal") == "to_last" ? ops::Causal::to_last : ops::Causal::from_first;
-    if (flag("empty_is_nan") && net_[anchor_.inputs[1]].shape[2] != 0)
-      options.without_keys = std::numeric_limits<double>::quiet_NaN();
+    if (flag("empty_is_nan")) options.without_keys = std::numeric_limits<double>::quiet_NaN();
     if (anchor_.function) {
       options.adjust = [&](const Position& at, const Tile& scores) {
         Place place = evaluator_.place({shape[0], shape[1], shape[2], net_[anchor_.inputs[1]].shape[2]}, at);

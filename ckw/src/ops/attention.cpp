@@ -126,7 +126,10 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
     w.loop(w.target().cpu ? min(end, dims.keys) : w.index(dims.keys), tiling.keys,
            {.begin = diagonal, .stop = end}, [&](const Span& block) { attend(block, true); });
   }
-  out(rows.at(outputs), acc * select(total == 0, options.without_keys, 1 / total).named("scale"));
+  Tile last_scale = select(total == 0, options.without_keys, 1 / total);
+  // Where there are no keys to hide, the result is an empty sum.
+  if (options.without_keys != 0) last_scale = select(w.index(dims.keys) == 0, 0, last_scale);
+  out(rows.at(outputs), acc * last_scale.named("scale"));
 }
 
 void attention(KernelWriter& w, const Tensor& q, const Tensor& k, const Tensor& v, const Sink& out,
