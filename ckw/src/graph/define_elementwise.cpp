@@ -37,10 +37,12 @@ void add_unary(std::vector<Plain>& all, int cost, Named<Tile(const Operand&)> fu
         {entry.first, 1, shared(cost, [apply = entry.second](const Tiles& x) { return apply(x[0]); })});
 }
 
-void add_binary(std::vector<Plain>& all, int cost, Named<Tile(const Operand&, const Operand&)> functions) {
+void add_binary(std::vector<Plain>& all, int cost, Named<Tile(const Operand&, const Operand&)> functions,
+                bool exact_inputs = false) {
   for (const auto& entry : functions)
     all.push_back(
-        {entry.first, 2, shared(cost, [apply = entry.second](const Tiles& x) { return apply(x[0], x[1]); })});
+        {entry.first, 2,
+         shared(cost, [apply = entry.second](const Tiles& x) { return apply(x[0], x[1]); }, exact_inputs)});
 }
 
 std::vector<Plain> list_plain() {
@@ -94,10 +96,12 @@ std::vector<Plain> list_plain() {
              {{"add", ckw::operator+}, {"sub", ckw::operator-}, {"mul", ckw::operator*}, {"min", ckw::min},
               {"max", ckw::max}, {"fmin", ckw::fmin}, {"fmax", ckw::fmax}, {"copysign", ckw::copysign},
               {"bit_and", ckw::operator&}, {"bit_or", ckw::operator|}, {"bit_xor", ckw::operator^},
-              {"shift_left", ckw::operator<<}, {"shift_right", ckw::operator>>}, {"equal", ckw::operator==},
-              {"not_equal", ckw::operator!=}, {"less", ckw::operator<}, {"less_equal", ckw::operator<=},
-              {"greater", ckw::operator>}, {"greater_equal", ckw::operator>=}, {"and", ckw::operator&&},
+              {"shift_left", ckw::operator<<}, {"shift_right", ckw::operator>>}, {"and", ckw::operator&&},
               {"or", ckw::operator||}});
+  // One side may have been stored and the other not, yet a value must equal itself.
+  add_binary(all, cheap, {{"equal", ckw::operator==},
+              {"not_equal", ckw::operator!=}, {"less", ckw::operator<}, {"less_equal", ckw::operator<=},
+              {"greater", ckw::operator>}, {"greater_equal", ckw::operator>=}}, true);
   add_binary(all, slow, {{"div", ckw::operator/}, {"mul_hi", ckw::mul_hi}});
   add_binary(all, dear,
              {{"rem", ckw::operator%}, {"floor_div", ckw::floor_div}, {"floor_mod", ckw::floor_mod},
