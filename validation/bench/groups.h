@@ -27,6 +27,8 @@ namespace ckw::bench {
 [[nodiscard]] Group ragged_group();
 /// The fused image kernel beside OpenCV.
 [[nodiscard]] Group images_group();
+/// Graphs beside their unfused runs and the operators alone, and the time to plan them.
+[[nodiscard]] std::vector<Group> graph_groups();
 /// From the writer's calls to source text.
 [[nodiscard]] Group generation_group();
 /// A launch beside the raw OpenCL calls.

@@ -85,6 +85,7 @@ bool run_benchmarks(const std::string& pattern) {
                             attention_group(), bandwidth_group(), rows_group(),          reorder_group(),
                             ragged_group(),    images_group(),    generation_group(),    launch_group()};
   std::ranges::move(convolution_groups(), std::back_inserter(groups));
+  std::ranges::move(graph_groups(), std::back_inserter(groups));
   Session session(device);
   for (const Group& group : groups) {
     for (const Case& item : group.cases) session.add(group, item);

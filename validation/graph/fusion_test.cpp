@@ -48,7 +48,7 @@ Case primitive_softmax(DType dtype) {
 /// With one key, some queries see none. Their result is NaN here, unlike that of the operator `attention`.
 Case primitive_attention(DType dtype) {
   Case c;
-  c.sizes = {{{"n", 19}, {"m", 70}}, {{"n", 40}, {"m", 1}}};
+  c.sizes = {{{"n", 19}, {"m", 70}}, {{"n", 40}, {"m", 1}}, {{"n", 3}, {"m", 0}}};
   const Values in{c.input(dtype, {2, 3, "n", 32}, {-1, 1}), c.input(dtype, {2, 3, "m", 32}, {-1, 1}),
                   c.input(dtype, {2, 3, "m", 32}, {0, 1}),
                   c.input(dtype, {"n", "m"}, {.specials = {-HUGE_VALL}})};

@@ -14,7 +14,7 @@ import torch
 
 def ckw_seconds(bench: Path, case: str) -> float:
     with tempfile.NamedTemporaryFile(suffix=".json") as results:
-        command = [str(bench), f"--benchmark_out={results.name}", f"^attention/{case}/"]
+        command = [str(bench), f"--benchmark_out={results.name}", f"^{case}/"]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return float(json.load(results)["benchmarks"][0]["ckw seconds"])
 
@@ -36,7 +36,7 @@ def main() -> None:
     listing = subprocess.check_output([bench, "--benchmark_list_tests", "^attention/"], text=True)
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads")
     for case in (line.split("/")[1] for line in listing.splitlines() if line.startswith("attention/")):
-        ours, theirs = ckw_seconds(bench, case), torch_seconds(case)
+        ours, theirs = ckw_seconds(bench, f"attention/{case}"), torch_seconds(case)
         print(f"{case:20} ckw {ours * 1e3:6.2f} ms  PyTorch {theirs * 1e3:6.2f} ms  {theirs / ours:.2f}x")
 
 
