@@ -11,9 +11,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Here a dim is given only to fix it.
+/// Here a dim or an input is given only to fix sizes.
 Options fixing_dims(Options options) {
-  options.fixed = !options.dims.empty();
+  options.fixed = !options.dims.empty() || !options.inputs.empty();
   return options;
 }
 

@@ -1,9 +1,12 @@
 // The `ckw` command: its arguments, its help and its exit status.
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
 #include <new>
 #include <optional>
+#include <span>
 
 #include "ckw/graph/operators.h"
 #include "commands.h"
@@ -25,6 +28,23 @@ Examples:
   ckw tune mlp.json --dim batch=128 --budget 30
   ckw explain mlp.json --dot | dot -Tsvg > mlp.svg)";
 
+/// Lets one `--input` or `--dim` take several NAME=VALUE words, and still leaves FILE alone wherever it
+/// stands. The words come out last first, as CLI11 takes them.
+std::vector<std::string> with_repeated_options(std::span<char*> arguments) {
+  std::vector<std::string> words;
+  std::string_view option;
+  for (const std::string_view word : arguments) {
+    if (word.starts_with('-')) {
+      option = word == "--input" || word == "-i" || word == "--dim" ? word : "";
+    } else if (!option.empty() && words.back() != option && word.find('=') != std::string_view::npos &&
+               access(std::string(word).c_str(), F_OK) != 0) {
+      words.emplace_back(option);
+    }
+    words.emplace_back(word);
+  }
+  return {words.rbegin(), words.rend()};
+}
+
 class Parser {
  public:
   Parser() {
@@ -40,9 +60,10 @@ class Parser {
     add("schema", schema, "Print the JSON Schema of graph files", " > graph.schema.json");
   }
 
-  int main(int count, char** arguments) {
+  int main(std::span<char*> arguments) {
     try {
-      app_.parse(count, arguments);
+      std::vector<std::string> words = with_repeated_options(arguments);
+      app_.parse(words);
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       fmt::print(stderr, "ckw: {}\nTry --help.\n", misspelling().value_or(error.what()));
@@ -88,6 +109,7 @@ class Parser {
     command.add_option("-t,--target", options_.target, target_help)->type_name("TARGET");
     command.add_option("-d,--device", options_.device, device_help)->type_name("DEVICE");
     add_list(command, "--dim", options_.dims, "NAME=N", dim_help);
+    add_list(command, "-i,--input", options_.inputs, "NAME=FILE.npy", "An input, which also gives its dims");
     command.add_flag("--no-fuse", options_.no_fuse, "Give each node kernels of its own");
     command.add_flag("--tf32", options_.tf32, "Let tensor cores multiply f32 as TF32");
     return file;
@@ -97,7 +119,6 @@ class Parser {
     CLI::Option* file = add_planning(command, "In place of the device's own target",
                                      "An id or part of a name; by default the first GPU, else the CPU",
                                      "The size of a run-time dim that no input file gives");
-    add_list(command, "-i,--input", options_.inputs, "NAME=FILE.npy", "An input; repeat it for each");
     command.add_flag("--fixed", options_.fixed, "Write the kernels for these sizes alone");
     return file;
   }
@@ -167,7 +188,7 @@ int report(std::string_view message) {
 int main(int count, char** arguments) try {
   // A file past the user's size limit is then an error that cleans up after itself.
   std::signal(SIGXFSZ, SIG_IGN);
-  const int status = ckw::cli::Parser().main(count, arguments);
+  const int status = ckw::cli::Parser().main(std::span(arguments, count).subspan(1));
   return std::fflush(stdout) == 0 ? status : ckw::cli::report("cannot write the standard output.");
 } catch (const ckw::Error& error) {
   return ckw::cli::report(ckw::cli::cause_of(error));

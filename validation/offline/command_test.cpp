@@ -32,7 +32,7 @@ TEST_F(Command, RunsAFileAndAGeneratedFolder) {
   ASSERT_TRUE(succeeds(ckw + "run --input x=x.npy -i weight=w.npy affine.json"));
   EXPECT_EQ(floats_of(read_npy("y.npy")), expected);
   ASSERT_TRUE(succeeds(ckw + "generate affine.json"));
-  ASSERT_TRUE(succeeds(ckw + "run affine -i x=x.npy -i weight=w.npy -o a/b"));
+  ASSERT_TRUE(succeeds(ckw + "run -i x=x.npy weight=w.npy affine -o a/b"));
   EXPECT_EQ(floats_of(read_npy("a/b/y.npy")), expected);
 
   save_floats("none.npy", {0, 3}, {});
@@ -74,13 +74,13 @@ TEST_F(Command, SavesAndTakesBlockedTensorsInTheirPhysicalOrder) {
 TEST_F(Command, GeneratesAndExplainsWithoutOpeningADriver) {
   for (const char* arguments :
        {"generate affine.json -t cuda-sm80 --dim batch=4 --depfile deps --name mine -o out",
-        "generate affine.json -t opencl-cpu", "explain affine.json -t opencl-gpu"}) {
+        "generate affine.json -t opencl-cpu -i x=x.npy", "explain affine.json -t opencl-gpu"}) {
     const Outcome outcome = shell("LD_DEBUG=files " + ckw + arguments);
     EXPECT_EQ(outcome.status, 0) << outcome.text;
     EXPECT_THAT(outcome.text, testing::Not(HasSubstr("dynamically loaded")));
   }
   EXPECT_THAT(shell("LD_DEBUG=files " + ckw + "devices").text, HasSubstr("dynamically loaded"));
-  EXPECT_TRUE(offline::load_plan("out").dims.empty());
+  for (const char* folder : {"out", "affine"}) EXPECT_TRUE(offline::load_plan(folder).dims.empty());
   EXPECT_THAT(read("deps"), testing::ContainsRegex("ckw\\\\ test.*out/mine.c: .*affine.json .*data/b.npy"));
   EXPECT_THAT(shell(ckw + "explain out").text, HasSubstr("h = matmul, y = add"));
   EXPECT_THAT(shell(ckw + "explain affine.json --no-fuse").text, HasSubstr("Launches a run: 2"));

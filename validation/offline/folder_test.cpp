@@ -1,5 +1,6 @@
 // Generating folders safely, and loading them into the runtime.
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -141,6 +142,21 @@ TEST_F(Folder, ReplacesItsOwnFilesAndNoOthers) {
     EXPECT_EQ(load_kernels(folder)[0].source, scaling("kept", 3).source);
   }
   for (const auto& [name, content] : tree(".")) EXPECT_THAT(name, testing::Not(HasSubstr("partial")));
+}
+
+TEST_F(Folder, IsReplacedInOneStep) {
+  const auto identity = [] {
+    struct stat about{};
+    stat("out", &about);
+    return about.st_ino;
+  };
+  generate("out", {scaling("old", 2)});
+  write("out/notes.txt", "mine");
+  fs::permissions("out", fs::perms::owner_all);
+  const auto before = identity();
+  generate("out", {scaling("fresh", 2)});
+  EXPECT_NE(identity(), before);
+  EXPECT_EQ(fs::status("out").permissions(), fs::perms::owner_all);
 }
 
 TEST_F(Folder, OverwritesNothingOfTheUsers) {

@@ -116,7 +116,7 @@ TEST_F(LauncherText, CompilesAsCAndCppWhateverTheNames) {
                        static_assert(!MODEL_STRING_NEEDS_CONSTANTS);
                        int main() { model_string_destroy(nullptr); model_3_string_h_destroy(nullptr); })");
   EXPECT_TRUE(
-      succeeds(fmt::format("'{}' -O1 {} -Ia -Ib main.cpp a/*.c b/*.c -lOpenCL && ./a.out", CKW_CC, strict)));
+      succeeds(fmt::format("'{}' -O3 {} -Ia -Ib main.cpp a/*.c b/*.c -lOpenCL && ./a.out", CKW_CC, strict)));
 }
 
 TEST_F(LauncherText, CompilesAndLinksWithNvcc) {

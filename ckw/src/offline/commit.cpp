@@ -124,14 +124,19 @@ class Commit {
     }
   }
 
-  /// A process that works in the folder would be left in the old one, and a mount point cannot move.
+  /// A process that works in the folder would be left in the old one, a mount point cannot move, and another
+  /// user's folder would change its owner.
   bool can_change_places() const {
-    struct statx about{};
-    statx(AT_FDCWD, folder_.c_str(), 0, 0, &about);
+    struct statx own{}, parent{};
+    statx(AT_FDCWD, folder_.c_str(), 0, STATX_UID, &own);
+    statx(AT_FDCWD, folder_.parent_path().c_str(), 0, 0, &parent);
+    const bool mounted = (own.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 ||
+                         own.stx_dev_major != parent.stx_dev_major ||
+                         own.stx_dev_minor != parent.stx_dev_minor;
     const auto is_folder = [&](const std::string& name) {
       return fs::is_directory(fs::symlink_status(folder_ / name));
     };
-    return (about.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0 && !fs::equivalent(folder_, ".") &&
+    return !mounted && own.stx_uid == geteuid() && !fs::equivalent(folder_, ".") &&
            access(folder_.c_str(), W_OK) == 0 && access(folder_.parent_path().c_str(), W_OK) == 0 &&
            std::ranges::none_of(others_, is_folder);
   }

@@ -137,7 +137,10 @@ static inline ckw_status ckw_locate_image(ckw_state* s, const ckw_parameter* p, 
   CKW_QUERY(clGetImageInfo, v->memory, CL_IMAGE_FORMAT, format);
   CKW_QUERY(clGetImageInfo, v->memory, CL_IMAGE_WIDTH, width);
   CKW_QUERY(clGetImageInfo, v->memory, CL_IMAGE_HEIGHT, height);
-  const int64_t row = ckw_mul(v->dims[p->rank - 1], p->rank < 3 ? 1 : v->dims[p->rank - 2]);
+  int64_t row = 1;
+  for (int axis = 0; axis < CKW_RANK; ++axis) {
+    if (axis == p->rank - 1 || (axis == p->rank - 2 && axis > 0)) row = ckw_mul(row, v->dims[axis]);
+  }
   const int fits = v->elements == 0 || (row == 4 * (int64_t)width && v->elements / row == (int64_t)height);
   if (!fits || v->offset != 0 || format.image_channel_order != CL_RGBA ||
       format.image_channel_data_type != (p->unit == 2 ? CL_HALF_FLOAT : CL_FLOAT)) {
