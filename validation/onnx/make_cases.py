@@ -94,15 +94,26 @@ def written(name: str, sets: list[Inputs]) -> None:
     save(name, onnx.parser.parse_model((HERE / f"{name}.onnxtxt").read_text()), sets)
 
 
+def newer_operators() -> None:
+    inputs: Inputs = {
+        "x": normal(2, 3, 8),
+        "w": normal(2, 12, 8),
+        "r": normal(2, 12, 3),
+        "lengths": np.array([3, 1], np.int32),
+        "levels": generator.integers(0, 256, (1, 4, 3, 2), np.uint8),
+        "steps": normal(1, 2, 3, 2),
+        "zeros": generator.integers(0, 256, (1, 2, 3, 2), np.uint8),
+    }
+    written("newer_operators", [inputs])
+
+
 def main() -> None:
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
         transformer(Path(scratch))
         convolutional(Path(scratch))
     written("named_dims", [{"x": normal(n, 2, h, w)} for n, h, w in ((1, 2, 3), (2, 5, 4), (1, 7, 10))])
-    lengths = np.array([3, 1], np.int32)
-    weights = {"w": normal(2, 12, 8), "r": normal(2, 12, 3)}
-    written("newer_operators", [{"x": normal(2, 3, 8), **weights, "lengths": lengths}])
+    newer_operators()
 
 
 if __name__ == "__main__":

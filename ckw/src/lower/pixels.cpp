@@ -48,6 +48,7 @@ void prefetch_later_row(Lowering& l, Id load, Position position, std::span<const
   const auto [rows, along] = tir::under_axes(l.program, op.operands[axis]);
   if (coordinates[axis].lanes() > 1 || l.plan[rows].home != Home::registers || along < 0) return;
   const int tile_axis = tir::operand_axes(l.program, op, axis)[along];
+  if (tile_axis < 0) return;
   position.coordinates[tile_axis] = position.registers[tile_axis] =
       min(position.coordinates[tile_axis] + rows_ahead, count_along(l, op.type, tile_axis) - 1);
   std::vector<Expr> first;
