@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "core/fail.h"
+#include "ops/covering.h"
 #include "ops/gpu_tiling.h"
 #include "ops/settings.h"
 
@@ -89,15 +90,18 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
   const double to_base_2 = std::numbers::log2e * (scale_late ? scale : 1);
   const Tile lead = options.causal == Causal::to_last ? w.index(dims.keys) - dims.queries : w.index(0);
 
-  const Tile queries = q(rows.at(features)).named("q_tile");
+  const Operands heads{0, dims.heads, 0, 0};
+  const Source key_block = covering(w, k, {0, dims.kv_heads, 0, 0});
+  const Source value_block = covering(w, v, {0, dims.kv_heads, 0, 0});
+  const Tile queries = covering(w, q, heads)(rows.at(features)).named("q_tile");
   // A finite start keeps a block of -inf from computing -inf - -inf.
   const Var peak = w.var("peak", type, {rows.span, 1}, lowest(type));
   const Var total = w.var("total", type, {rows.span, 1}, 0);
   const Var acc = w.var("acc", type, {rows.span, outputs}, 0);
   const auto attend = [&](const Span& keys, bool on_diagonal) {
-    Tile scores =
-        dot(queries, transpose(k({rows.batch, rows.kv_head, keys.named("key"), features})), options.dot)
-            .named("scores");
+    Tile scores = dot(queries, transpose(key_block({rows.batch, rows.kv_head, keys.named("key"), features})),
+                      options.dot)
+                      .named("scores");
     if (!scale_late && scale != 1) scores = scores * scale;
     if (options.adjust) scores = options.adjust(rows.at(keys), scores);
     if (options.mask) scores = scores + options.mask(rows.at(keys));
@@ -108,7 +112,7 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
     const Tile decay = exp2_flushed((peak - next) * to_base_2).named("decay");
     total.set(fma(total, decay, reduce_sum(weights, 1)));
     peak.set(next);
-    const Tile values = v({rows.batch, rows.kv_head, keys, outputs});
+    const Tile values = value_block({rows.batch, rows.kv_head, keys, outputs});
     acc.set(dot(w.target().cpu ? weights : cast(weights, stored), values, acc * decay, options.dot));
   };
 
@@ -129,7 +133,7 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
   Tile last_scale = select(total == 0, options.without_keys, 1 / total);
   // Where there are no keys to hide, the result is an empty sum.
   if (options.without_keys != 0) last_scale = select(w.index(dims.keys) == 0, 0, last_scale);
-  out(rows.at(outputs), acc * last_scale.named("scale"));
+  covering(w, out, heads)(rows.at(outputs), acc * last_scale.named("scale"));
 }
 
 void attention(KernelWriter& w, const Tensor& q, const Tensor& k, const Tensor& v, const Sink& out,

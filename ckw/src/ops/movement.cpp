@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "ops/covering.h"
 #include "ops/sweep.h"
 
 namespace ckw::ops {
@@ -42,7 +43,8 @@ void for_each_part(KernelWriter& w, std::string_view name, const Domain& domain,
       if (sweep.size(axis) > 0) own[axis] = w.span(origin, sweep.size(axis), part.size);
       Position whole = own;
       whole[axis] = start + own[axis];
-      move(part.callback, own, whole);
+      covered.dims[axis] = part.size;
+      move(covering(w, part.callback, covered.dims), own, whole);
     });
     start = start + part.size;
   }
@@ -116,15 +118,18 @@ Source padded(KernelWriter& w, const Tensor& x, Operands before, AccessOptions o
 
 void concat(KernelWriter& w, const Domain& domain, int axis, const std::vector<Part<Source>>& parts,
             const Sink& out) {
+  const Sink result = covering(w, out, domain.dims);
   for_each_part(
       w, "concat", domain, axis, parts,
-      [&](const Source& part, const Position& own, const Position& whole) { out(whole, part(own)); });
+      [&](const Source& part, const Position& own, const Position& whole) { result(whole, part(own)); });
 }
 
 void split(KernelWriter& w, const Domain& domain, int axis, const Source& x,
            const std::vector<Part<Sink>>& parts) {
-  for_each_part(w, "split", domain, axis, parts,
-                [&](const Sink& part, const Position& own, const Position& whole) { part(own, x(whole)); });
+  const Source source = covering(w, x, domain.dims);
+  for_each_part(
+      w, "split", domain, axis, parts,
+      [&](const Sink& part, const Position& own, const Position& whole) { part(own, source(whole)); });
 }
 
 Source gathered(KernelWriter& w, const Tensor& x, int axis, Source indices, int index_rank, Where where) {

@@ -4,6 +4,7 @@
 
 #include "ckw/ops/rows.h"
 #include "core/fail.h"
+#include "ops/covering.h"
 #include "ops/sweep.h"
 
 namespace ckw::ops {
@@ -85,9 +86,9 @@ void group_norm(KernelWriter& w, const Domain& domain, int groups, const Source&
   const Tile first = (w.grid_index(groups) * one_group.dims[1]).named("first_channel");
   const auto in_group = [&]<typename Callback>(const Callback& callback) -> Callback {
     if (!callback) return {};
-    return [&](Position at, const auto&... values) {
+    return [&, whole = covering(w, callback, domain.dims)](Position at, const auto&... values) {
       at[1] = first + at[1];
-      return callback(at, values...);
+      return whole(at, values...);
     };
   };
   normalise(w, "group_norm", true, one_group, axes, in_group(x), in_group(out),

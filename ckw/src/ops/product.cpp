@@ -6,6 +6,7 @@
 #include "ckw/ops/movement.h"
 #include "core/fail.h"
 #include "core/rounding.h"
+#include "ops/covering.h"
 #include "ops/settings.h"
 #include "ops/thin.h"
 
@@ -191,13 +192,15 @@ void Product::write_runs(const Sink& out, Position at, const Operand& rows, cons
       static_cast<int>(std::clamp<std::int64_t>(length.as_constant().value_or(block), 1, block));
   const Tile first = ckw::at(rows, {0});
   const Tile end = min(first + block, rows_);
+  Operands dims(at.size(), Operand(0));
+  for (const int axis : row_axes_) dims[result_axis(axis)] = a_.domain.dims[axis];
   w_.for_(first / length, ceil_div(end, length), [&](const Tile& run) {
     const Tiles places = digits(run, static_cast<int>(row_axes_.size()) - 1);
     for (std::size_t i = 0; i < places.size(); ++i) at[result_axis(row_axes_[i])] = places[i];
     const Tile start = run * length;
     const Tile begin = max(first - start, 0);
     at[result_axis(row_axes_.back())] = w_.span(begin, size, min(end - start, length));
-    out(at, slice(values, 0, start + begin - first, size));
+    covering(w_, out, dims)(at, slice(values, 0, start + begin - first, size));
   });
 }
 

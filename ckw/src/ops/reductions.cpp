@@ -3,6 +3,7 @@
 
 #include "ckw/ops/rows.h"
 #include "core/fail.h"
+#include "ops/covering.h"
 #include "ops/softmax.h"
 
 namespace ckw::ops {
@@ -91,14 +92,16 @@ void search(KernelWriter& w, std::string_view name, const Domain& domain, const 
   w.require({count >= 0 && count <= length, domain.where},
             fmt::format("{}'s axis has as many elements as are asked for", name));
   w.require({length <= max_narrow_index, domain.where}, fmt::format("{}'s axis is shorter than 2^31", name));
+  Operands found_dims = domain.dims;
+  found_dims[axis] = count;
   Sweep sweep(w, domain, {axis});
   sweep.specialise([&] {
     const Search searcher(sweep, sweep.kept(sweep.reading(x)), axis, options.largest);
     const auto emit = [&](const Operand& place, const Search::Found& found) {
       Position at = sweep.result();
       at[axis] = w.span(place, 1);
-      if (values) sweep.writing(values)(at, found.value);
-      if (indices) sweep.writing(indices)(at, cast(found.index, idx));
+      if (values) sweep.writing(covering(w, values, found_dims))(at, found.value);
+      if (indices) sweep.writing(covering(w, indices, found_dims))(at, cast(found.index, idx));
     };
     const Search::Found first = searcher.next(nullptr);
     if (count.as_constant() == 1) {
@@ -152,13 +155,15 @@ void cumsum(KernelWriter& w, const Domain& domain, const Source& x, const Sink& 
     if (options.reverse) at[axis] = w.index(domain.dims[axis]) - 1 - at[axis];
     return at;
   };
-  const Source source =
-      sweep.reading([&](const Position& at) { return x(located(at, options.exclusive ? 1 : 0)); });
+  const Source source = sweep.reading([&](const Position& at) {
+    return covering(w, x, domain.dims)(located(at, options.exclusive ? 1 : 0));
+  });
   const Var carry = sweep.state("carry", reduce_sum(source(sweep.result()), 0).dtype(), 0);
   sweep.walk([&](const Position& at) {
     const Tile values =
         options.exclusive ? select(sweep.coordinates(at, axis) > 0, source(at), 0) : source(at);
-    sweep.writing(out)(located(at, 0), carry + ckw::cumsum(values, sweep.tile_axis(axis)));
+    sweep.writing(covering(w, out, domain.dims))(located(at, 0),
+                                                 carry + ckw::cumsum(values, sweep.tile_axis(axis)));
     carry += sweep.fold(sum_fold, values);
   });
 }

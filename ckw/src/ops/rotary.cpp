@@ -1,5 +1,6 @@
 // Rotary position embedding.
 #include "ckw/ops/rows.h"
+#include "ops/covering.h"
 
 namespace ckw::ops {
 
@@ -10,17 +11,19 @@ void rotary(KernelWriter& w, const Domain& domain, const Source& x, const Source
   w.require({size % 2 == 0, domain.where}, "rotary's last dim is even");
   Domain half = domain;
   half.dims[last] = size / 2;
+  const Source source = covering(w, x, domain.dims);
+  const Sink result = covering(w, out, domain.dims);
   for_each_block(w, half, [&](const Position& at) {
     Position first = at;
     Position second = at;
     if (pairs == RotaryPairs::neighbours) first[last] = w.index(2) * at[last];
     second[last] = (pairs == RotaryPairs::neighbours ? w.index(1) : size / 2) + first[last];
-    const Tile a = x(first);
-    const Tile b = x(second);
+    const Tile a = source(first);
+    const Tile b = source(second);
     const Tile c = cos(at);
     const Tile s = sin(at);
-    out(first, fma(a, c, -(b * s)));
-    out(second, fma(b, c, a * s));
+    result(first, fma(a, c, -(b * s)));
+    result(second, fma(b, c, a * s));
   });
 }
 

@@ -5,12 +5,14 @@
 
 #include "core/carriers.h"
 #include "core/fail.h"
+#include "ir/claims.h"
 #include "ir/host_value.h"
 
 namespace ckw::detail {
 namespace {
 
 constexpr std::size_t most_nested_blocks = 100;
+constexpr std::size_t most_ops = std::size_t{1} << 18;
 
 bool holds(DType wide, DType narrow) {
   if (is_128_bit(narrow)) return wide == narrow;
@@ -193,6 +195,17 @@ void Call::need_whole_group() const {
   ++recorder_->collectives;
 }
 
+void Call::require(Id condition, std::string_view claim) const {
+  const std::optional<HostExpr> holds = tir::host_value(program(), condition);
+  if (!holds) fail("the host must be able to check it: compare components, integer scalars and literals.");
+  if (holds->as_constant() == 0) fail("it must hold that {}, but it does not.", claim);
+  if (holds->as_constant() || std::ranges::count(program().requirements, *holds, &Assumption::holds) > 0)
+    return;
+  program().requirements.push_back({.text = std::string(claim), .holds = *holds});
+  program().required.push_back(condition);
+  tir::refine_declarations(program(), condition);
+}
+
 void Call::settle_scope(tir::Op& op) const {
   Id shared_tile = none;
   bool per_thread = op.type.scope == Scope::thread;
@@ -216,6 +229,10 @@ void Call::settle_scope(tir::Op& op) const {
 
 Id Call::add(tir::Op op) {
   check_size(op.type);
+  if (program().ops.size() >= most_ops) {
+    fail("a kernel has at most {} operations. A C++ loop repeats its body in the source: use loop or for_.",
+         most_ops);
+  }
   const auto id = static_cast<Id>(program().ops.size());
   op.where = where_;
   if (!tir::is_floating(op.kind)) {

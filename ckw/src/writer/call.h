@@ -72,6 +72,8 @@ class Call {
   Id with_axes(Id value, std::span<const int> order);
   /// Counts an op that every thread of the group must reach.
   void need_whole_group() const;
+  /// Has each launch check the condition.
+  void require(Id condition, std::string_view claim) const;
 
   // Blocks.
   int new_block(Id owner) const;

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "core/carriers.h"
+#include "ir/host_value.h"
 #include "writer/call.h"
 
 namespace ckw {
@@ -116,9 +117,28 @@ class AccessCall {
     }
     operands_.reserve(position.size() + 3);
     for (const Operand& entry : position) operands_.push_back(coordinate(entry));
+    for (int axis = 0; axis < std::ssize(position); ++axis) {
+      if (options.border[axis] == Border::checked) require_room(axis);
+    }
     if (indexing == Indexing::outer) separate_axes();
     type_ = call_.broadcast(dtype(), operands_);
     include(options.mask ? call_.value(*options.mask, boolean) : none);
+  }
+
+  /// In a block of the author's own, their condition may be what keeps the access inside.
+  void require_room(int axis) {
+    const tir::Program& program = call_.program();
+    for (const auto [position, limit, block] : call_.recorder().reaches) {
+      if (position != tir::under_axes(program, operands_[axis]).first ||
+          block != call_.recorder().open.back())
+        continue;
+      if (tir::constant_value(program, limit) == 0) continue;
+      const Id dim = Tensor(call_.handle(tensor_)).dim(axis).handle().id;
+      const Id holds = call_.map(Opcode::le, {limit, dim});
+      if (tir::host_value(program, holds))
+        call_.require(
+            holds, fmt::format("{}.dim({}) is at least the operator's size there", parameter().name, axis));
+    }
   }
 
   /// Gives each coordinate unit axes in place of those of the coordinates after it.

@@ -12,7 +12,15 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
  public:
   explicit Recorder(tir::Program empty) : program(std::move(empty)) {}
 
+  /// An operator's word that over the launch, a position that it passes on in `block` runs up to `limit`.
+  struct Reach {
+    tir::Id position;
+    tir::Id limit;
+    int block;
+  };
+
   tir::Program program;
+  std::vector<Reach> reaches;
   /// The blocks being written, outermost first.
   std::vector<int> open{0};
   /// How many of the enclosing conditions differ between threads.

@@ -7,8 +7,6 @@
 #include "core/fail.h"
 #include "core/images.h"
 #include "core/spec_checks.h"
-#include "ir/claims.h"
-#include "ir/host_value.h"
 #include "lower/lower.h"
 #include "writer/call.h"
 #include "writer/legalize.h"
@@ -30,18 +28,6 @@ int declare(const Call& call, Parameter parameter, bool shared, Where where) {
   return static_cast<int>(declarations.size()) - 1;
 }
 
-void add_requirement(const Call& call, Id condition, std::string_view claim) {
-  tir::Program& program = call.program();
-  const std::optional<HostExpr> holds = tir::host_value(program, condition);
-  if (!holds)
-    call.fail("the host must be able to check it: compare components, integer scalars and literals.");
-  if (holds->as_constant() == 0) call.fail("it must hold that {}, but it does not.", claim);
-  if (holds->as_constant()) return;
-  program.requirements.push_back({.text = std::string(claim), .holds = *holds});
-  program.required.push_back(condition);
-  tir::refine_declarations(program, condition);
-}
-
 Tensor declare_image(const Call& call, Parameter parameter, Where where) {
   check_image_spec(parameter.spec, parameter.name, where);
   if (parameter.kind == Parameter::Kind::inout) {
@@ -51,7 +37,7 @@ Tensor declare_image(const Call& call, Parameter parameter, Where where) {
   const std::string claim = fmt::format("the last dim of the image {} is a multiple of 4", parameter.name);
   parameter.spec.offset = 0;
   Tensor image(call.handle(declare(call, std::move(parameter), false, where)));
-  add_requirement(call, (image.dim(-1) % texel_elements == 0).handle().id, claim);
+  call.require((image.dim(-1) % texel_elements == 0).handle().id, claim);
   return image;
 }
 
@@ -161,7 +147,7 @@ Tile KernelWriter::scalar(std::string_view name, DType type, Where where) {
 
 void KernelWriter::require(const Operand& condition, std::string_view claim) {
   Call call("require", recorder(condition.where), condition.where);
-  add_requirement(call, call.value(condition, boolean), claim);
+  call.require(call.value(condition, boolean), claim);
 }
 
 Tile KernelWriter::constant(DType type, Number value, Where where) {
