@@ -95,6 +95,9 @@ TEST(Misuse, Limits) {
   expect_error([](Scene& s) { s.w.span(0, 0); }, "span: the size must be from 1 to 1048576, not 0");
   expect_error([](Scene& s) { s.w.full(f32, {2048, 1024}, 0); }, "full: a tile has from 1 to 1048576 elements, so it cannot be f32[2048, 1024]");
   expect_error([](Scene& s) { s.w.full(f32, {1, 1, 1, 1, 1}, 0); }, "full: a tile has at most 4 axes, not 5");
+  expect_error([](Scene& s) { while (true) s.row = -s.row; }, "operator-: a kernel has at most 262144 operations. A C++ loop");
+  expect_error([](Scene& s) { const Body nest = [&] { s.w.if_(true, nest); }; nest(); }, "if_: blocks nest at most 100 deep");
+  expect_error([](Scene& s) { s.w.input("z", {f32, std::vector<Extent>(16)}); }, "a tensor's rank is from 0 to 15, not 16");
   expect_error([](Scene& s) { s.w.store(s.y, {s.m, s.w.span(0, 65)}, 0); s.w.finish(); }, "positions up to 65 run past axis 1 of 'y', which is i8[m, 64]");
   expect_error([](Scene& s) { KernelWriter("k", s.w.target(), {.threads = 2048}); }, "KernelWriter: 2048 threads are past max_threads", ErrorKind::does_not_fit);
 }
@@ -119,6 +122,33 @@ TEST(Misuse, LimitsOfTheTargetAreNamed) {
   EXPECT_TRUE(refused(much_shared, "max_shared_bytes"));
   EXPECT_TRUE(refused(many_arguments, "max_argument_bytes"));
   EXPECT_TRUE(refused(large_pieces, "private memory"));
+}
+
+TEST(Misuse, HugeTilesAreNotUnrolled) {
+  const auto source_of = [](int side, const std::function<Tile(const Tile&)>& compute) {
+    KernelWriter w("huge", Target::named("cuda-sm80"), {.threads = 32});
+    const Span i = w.span(0, side);
+    const Tile result = compute(w.load(w.input("x", {f16, {side, side}}), {i, i}));
+    w.store(w.output("y", {f32, {side, side}}), {i, i}, result);
+    return w.finish().source;
+  };
+  const auto unrolled = [](const std::string& source) {
+    return source.find("#pragma unroll\n") != std::string::npos;
+  };
+  const auto powers = [](const Tile& x) { return pow(pow(pow(x, x), x), x); };
+  EXPECT_TRUE(unrolled(source_of(32, powers)));
+  EXPECT_FALSE(unrolled(source_of(64, powers)));
+  EXPECT_FALSE(unrolled(source_of(256, [](const Tile& x) { return x + 1; })));
+  EXPECT_TRUE(refuses([&] { source_of(192, [](const Tile& x) { return dot(x, x); }); },
+                      "1152 sums, past the limit on tensor cores", ErrorKind::does_not_fit));
+}
+
+TEST(Misuse, ManySmallTilesShareTheirMemory) {
+  Scene scene;
+  Tile x = scene.w.load(scene.x, {scene.m, scene.w.span(0, 8)});
+  for (int i = 0; i < 200; ++i) x = dot(x, transpose(x));
+  scene.w.store(scene.y, {scene.m, scene.w.span(0, 8)}, cast(x, i8));
+  EXPECT_LT(scene.w.finish().shared_bytes, 8192);
 }
 
 }  // namespace

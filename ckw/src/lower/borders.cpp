@@ -51,6 +51,13 @@ Expr reflected101(Expr i, Expr size) {
   return min(select(eq(distance / period % 2, 0), rest, period - rest), size - 1);
 }
 
+/// A position that the rule takes to the same element, and that a signed type holds.
+Expr within_one_period(Border border, Expr i, Expr size) {
+  if (border == Border::replicate) return min(i, size);
+  if (border == Border::wrap) return i % size;
+  return i % (border == Border::reflect ? size * 2 : max(size * 2 - 2, 1));
+}
+
 /// A function that divides only for a position outside.
 Expr folded(Border border, Expr i, Expr size) {
   kir::Builder& b = *i.builder;
@@ -103,6 +110,7 @@ Expr has_elements(Lowering& l, int tensor, int axis) {
 
 Expr remap(Border border, Expr coordinate, Expr dim) {
   kir::Builder& b = *coordinate.builder;
+  if (coordinate.dtype() == u64) coordinate = within_one_period(border, coordinate, b.cast(max(dim, 1), u64));
   const Expr wide = widened(coordinate);
   const Expr size = b.cast(dim, wide.dtype());
   if (border == Border::replicate) return b.cast(max(min(wide, size - 1), 0), idx);

@@ -12,6 +12,8 @@ namespace ckw::lower {
 namespace {
 
 constexpr int fma_unroll = 8;
+/// Factors in registers need every step unrolled, which is worth it up to this many multiply-adds.
+constexpr std::int64_t most_unrolled_products = 8192;
 
 /// In each step along the depth, a thread reads a column of a and a row of b for the results that it holds.
 void lower_fma_dot(const Dot& dot) {
@@ -19,34 +21,34 @@ void lower_fma_dot(const Dot& dot) {
   const TileLayout& layout = l.plan[dot.id].layout;
   const int depth = l.program[l.program[dot.id].operands[0]].type.shape[1];
   const bool staged = l.program[l.program[dot.id].operands[0]].kind == Kind::stage;
+  const std::int64_t products = std::int64_t{depth} * layout[0].registers() * layout[1].registers();
+  const int unroll =
+      staged ? (depth > fma_unroll ? fma_unroll : -1) : (products > most_unrolled_products ? 1 : -1);
   // Stages hold zeros where elements are missing. Registers must be indexed by constants, so they are tested.
-  l.b.for_("step", l.b.index(0), l.b.index(depth), l.b.index(1),
-           staged && depth > fma_unroll ? fma_unroll : -1, [&](Expr step) {
-             l.b.if_(staged ? l.b.constant(boolean, true) : step < dot.depth, [&] {
-               std::array<Piece, 2> lines;
-               for (const int side : {0, 1}) {
-                 Nest line{.type = {.dtype = dot.type.dtype, .rank = 1}, .lane_axis = 0};
-                 line.type.shape[0] = dot.type.shape[side];
-                 line.layout[0] = layout[side];
-                 if (staged)
-                   line.lanes =
-                       std::gcd(layout[side].run(), widest_lanes(l.program.target, size_of(dot.type.dtype)));
-                 lines[side] = declare_piece(l, side == 0 ? "a_column" : "b_row", line.type, line.layout);
-                 for_each(l, line, [&](const Position& position) {
-                   const Expr along = position.coordinates[0];
-                   write_piece(l, lines[side], position.registers,
-                               side == 0 ? dot.factor(0, along, step) : dot.factor(1, step, along));
-                 });
-               }
-               for_each(l, {.type = dot.type, .layout = layout, .guarded = false},
-                        [&](const Position& position) {
-                          const Expr a = read_piece(l, lines[0], {position.registers[0]});
-                          const Expr b = read_piece(l, lines[1], {position.registers[1]});
-                          write_piece(l, dot.result, position.registers,
-                                      dot.multiply_add(a, b, read_piece(l, dot.result, position.registers)));
-                        });
-             });
-           });
+  l.b.for_("step", l.b.index(0), l.b.index(depth), l.b.index(1), unroll, [&](Expr step) {
+    l.b.if_(staged ? l.b.constant(boolean, true) : step < dot.depth, [&] {
+      std::array<Piece, 2> lines;
+      for (const int side : {0, 1}) {
+        Nest line{.type = {.dtype = dot.type.dtype, .rank = 1}, .lane_axis = 0};
+        line.type.shape[0] = dot.type.shape[side];
+        line.layout[0] = layout[side];
+        if (staged)
+          line.lanes = std::gcd(layout[side].run(), widest_lanes(l.program.target, size_of(dot.type.dtype)));
+        lines[side] = declare_piece(l, side == 0 ? "a_column" : "b_row", line.type, line.layout);
+        for_each(l, line, [&](const Position& position) {
+          const Expr along = position.coordinates[0];
+          write_piece(l, lines[side], position.registers,
+                      side == 0 ? dot.factor(0, along, step) : dot.factor(1, step, along));
+        });
+      }
+      for_each(l, {.type = dot.type, .layout = layout, .guarded = false}, [&](const Position& position) {
+        const Expr a = read_piece(l, lines[0], {position.registers[0]});
+        const Expr b = read_piece(l, lines[1], {position.registers[1]});
+        write_piece(l, dot.result, position.registers,
+                    dot.multiply_add(a, b, read_piece(l, dot.result, position.registers)));
+      });
+    });
+  });
 }
 
 }  // namespace

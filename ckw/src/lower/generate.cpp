@@ -22,19 +22,20 @@ namespace {
 constexpr std::int64_t max_group_private_bytes = std::int64_t{2} << 20;
 constexpr std::int64_t max_cuda_private_bytes = std::int64_t{256} << 10;
 
-std::vector<bool> ordered_tensors(const tir::Program& program) {
+std::vector<bool> ordered_tensors(const tir::Program& program, const Plan& plan) {
   std::vector<bool> seen(program.declarations.size());
   std::vector<bool> ordered(seen.size());
   program.walk([&](Id id) {
     const tir::Op& op = program[id];
     const auto* access = std::get_if<tir::Access>(&op.attribute);
     if (access == nullptr || program.tensor_of(op).parameter.kind == Parameter::Kind::input) return;
+    const bool order_matters = op.kind != Kind::load && !writes_in_any_order(program, plan, id);
     // Other declarations may name the same sample.
     if (std::ranges::any_of(program.declarations,
                             [&](const tir::Declaration& other) {
                               return other.indirect && other.batch == program.tensor_of(op).batch;
                             }) ||
-        seen[access->tensor] || (op.kind == Kind::store && !visits_once(program, id, false)))
+        seen[access->tensor] || (order_matters && !visits_once(program, id, false)))
       ordered[access->tensor] = true;
     seen[access->tensor] = true;
   });
@@ -104,7 +105,7 @@ Lowering::Lowering(const tir::Program& source, const Plan& decisions, Kernel& re
       kernel(result),
       b(source.name, source.target, decisions.threads),
       arguments(source, result.parameters, b),
-      ordered(ordered_tensors(source)),
+      ordered(ordered_tensors(source, decisions)),
       shared(b, decisions.threads, any_global(source, ordered)),
       slots(source.ops.size()) {}
 

@@ -169,6 +169,8 @@ Expr load(Lowering& l, Id id, const Position& position);
 void store(Lowering& l, Id id, const Position& position, Expr value);
 /// Gives the old value.
 Expr atomic(Lowering& l, Id id, const Position& position);
+/// Whether it is an atomic that leaves the same result whenever it runs, and whose old values go unused.
+[[nodiscard]] bool writes_in_any_order(const tir::Program& program, const Plan& plan, Id access);
 /// Places a barrier, if one is needed, before a nest's accesses to stages and to written tensors.
 void announce(Lowering& l, Id nest);
 

@@ -14,6 +14,8 @@ namespace {
 
 /// Past this many elements a thread, registers run out anyway and unrolling would only slow the compiler.
 constexpr int most_unrolled = 256;
+/// The same for all their instructions, of which ptxas takes about 10,000 a second.
+constexpr int most_unrolled_cost = 16384;
 
 std::string_view counter_name(int axis, int rank) {
   constexpr std::array<std::string_view, max_tile_rank> names{"col", "row", "plane", "batch"};
@@ -88,7 +90,9 @@ class UnrolledLoops {
       : l_(l), nest_(nest), lanes_(lanes), limits_(limits), visit_(visit), order_(loop_order(nest)) {
     std::int64_t elements = 1;
     for (const AxisLayout& axis : nest.layout) elements *= axis.registers();
-    unroll_ = elements <= most_unrolled ? -1 : 0;
+    unroll_ = elements > 1 && elements * nest.cost > most_unrolled_cost ? 1
+              : elements <= most_unrolled                               ? -1
+                                                                        : 0;
   }
 
   void axis_loops(std::size_t depth) {
@@ -192,7 +196,7 @@ void group_channels(const Lowering& l, Id id, Nest& nest) {
 Nest nest_of(const Lowering& l, Id id) {
   const OpPlan& planned = l.plan[id];
   const Kind kind = l.program[id].kind;
-  Nest nest{.type = nest_type(l.program, id), .layout = planned.layout};
+  Nest nest{.type = nest_type(l.program, id), .layout = planned.layout, .cost = planned.cost};
   nest.once = kind == Kind::store || kind == Kind::stage || kind == Kind::atomic || kind == Kind::print;
   if (kind == Kind::atomic || kind == Kind::print) return nest;
 

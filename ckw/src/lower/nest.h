@@ -13,6 +13,8 @@ namespace ckw::lower {
 struct Nest {
   tir::Type type;
   TileLayout layout;
+  /// Roughly the instructions for each element.
+  int cost = 0;
   /// The axis along which it takes vectors; -1 for none.
   int lane_axis = -1;
   int lanes = 1;

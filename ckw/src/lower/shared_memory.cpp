@@ -6,8 +6,9 @@
 namespace ckw::lower {
 namespace {
 
-/// Using an array again costs a barrier, which a small one is not worth.
+/// Using an array again costs a barrier, which a small one is not worth until there are many.
 constexpr std::int64_t worth_reusing_bytes = 2048;
+constexpr std::size_t many_arrays = 16;
 
 }  // namespace
 
@@ -15,7 +16,8 @@ kir::Buffer SharedMemory::acquire(std::string_view name, DType dtype, std::int64
                                   int until) {
   const auto free = std::ranges::find_if(arrays_, [&](const Array& array) {
     return array.dtype == dtype && array.until < from &&
-           std::min(array.size, size) * size_of(dtype) >= worth_reusing_bytes;
+           (arrays_.size() >= many_arrays ||
+            std::min(array.size, size) * size_of(dtype) >= worth_reusing_bytes);
   });
   if (free == arrays_.end()) {
     const int alignment = b_.target().cpu ? 64 : 16;
@@ -37,7 +39,8 @@ std::int64_t SharedMemory::bytes() const {
 bool SharedMemory::conflicts(std::span<const MemoryUse> uses) const {
   return std::ranges::any_of(uses, [&](const MemoryUse& use) {
     return std::ranges::any_of(state_.pending, [&](const MemoryUse& earlier) {
-      const bool commute = use.mode == earlier.mode && use.mode != MemoryUse::Mode::write;
+      const bool commute = use.mode == earlier.mode && use.mode != MemoryUse::Mode::write &&
+                           use.atomic_kind == earlier.atomic_kind;
       const bool apart = use.disjoint_access >= 0 && use.disjoint_access == earlier.disjoint_access;
       return use.buffer == earlier.buffer && !commute && !apart;
     });

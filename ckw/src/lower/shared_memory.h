@@ -23,6 +23,8 @@ struct MemoryUse {
   Mode mode = Mode::read;
   /// Set for an access that never meets its own other iterations.
   int disjoint_access = -1;
+  /// Only atomics of one kind commute.
+  int atomic_kind = 0;
 
   friend bool operator==(const MemoryUse&, const MemoryUse&) = default;
 };

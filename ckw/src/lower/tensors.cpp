@@ -201,6 +201,11 @@ Expr atomic(Lowering& l, Id id, const Position& position) {
   return l.b.read(old);
 }
 
+bool writes_in_any_order(const tir::Program& program, const Plan& plan, Id access) {
+  return program[access].kind == Kind::atomic && plan[access].uses == 0 &&
+         program[access].get<tir::Access>().atomic != Atomic::exchange;
+}
+
 void announce(Lowering& l, Id nest) {
   if (l.plan.threads == 1) return;
   using Mode = MemoryUse::Mode;
@@ -215,11 +220,11 @@ void announce(Lowering& l, Id nest) {
   if (in_memory(nest)) uses.push_back({.buffer = l.slots[nest].buffer, .mode = Mode::write});
   if (const auto* access = std::get_if<tir::Access>(&op.attribute);
       access != nullptr && op.type.scope == Scope::group && l.ordered[access->tensor]) {
-    const Mode writing = op.kind == Kind::store ? Mode::write : Mode::atomic;
-    uses.push_back(
-        {.buffer = l.arguments.buffer(access->tensor),
-         .mode = op.kind == Kind::load ? Mode::read : writing,
-         .disjoint_access = op.type.single() || visits_once(l.program, nest, false) ? nest : none});
+    const Mode writing = writes_in_any_order(l.program, l.plan, nest) ? Mode::atomic : Mode::write;
+    uses.push_back({.buffer = l.arguments.buffer(access->tensor),
+                    .mode = op.kind == Kind::load ? Mode::read : writing,
+                    .disjoint_access = op.type.single() || visits_once(l.program, nest, false) ? nest : none,
+                    .atomic_kind = static_cast<int>(access->atomic)});
   }
   l.shared.before(uses);
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/fail.h"
 #include "lower/access_patterns.h"
 #include "lower/gpu/gpu_plan.h"
 
@@ -14,6 +15,8 @@ namespace {
 constexpr int fewest_warps = 4;
 constexpr int widest_swizzle = 128;
 constexpr int banks = 32;
+/// Twice a thread's registers. The instructions are all unrolled, and more would take ptxas minutes.
+constexpr int most_sums_a_thread = 512;
 
 bool is_byte(DType type) { return type == i8 || type == u8; }
 bool is_half(DType type) { return type == f16 || type == bf16; }
@@ -171,6 +174,13 @@ void plan_dot(tir::Program& program, Plan& plan, Id dot, bool whole_rows) {
     chosen = {.method = chosen.method, .rows = plan.threads / warp_size, .instruction = instruction};
   plan[dot].dot = chosen;
   plan[dot].anchor = fragment_layout(program[dot].type, chosen.rows, chosen.columns, paired);
+  if (const std::int64_t sums = program[dot].type.elements() / (chosen.rows * chosen.columns * warp_size);
+      sums > most_sums_a_thread) {
+    fail(ErrorKind::does_not_fit, program[dot].where,
+         "dot: {} gives each thread {} sums, past the limit on tensor cores, {}. Use smaller tiles or more "
+         "threads.",
+         tir::to_string(program[dot].type), sums, most_sums_a_thread);
+  }
 
   // Decided first, because staging one factor can hide what the other is made from.
   const bool a_in_registers =

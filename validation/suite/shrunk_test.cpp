@@ -1,0 +1,46 @@
+// What random programs have found, each shrunk to the fewest statements that show it.
+#include <cstdint>
+
+#include "support/probe.h"
+
+namespace ckw::test {
+namespace {
+
+using Shrunk = OnDevice;
+INSTANTIATE_TEST_SUITE_P(, Shrunk, every_device(), device_name);
+
+/// Each position is reached by one thread in the first atomic and by another in the second.
+TEST_P(Shrunk, AtomicsRunInTheOrderOfTheProgram) {
+  Probe w(*this, {.threads = 64});
+  const Span i = w.span(0, 64);
+  const Tensor mixed = w.expect_change("mixed", {i32, {64}}, 2, [](int at) { return (8 + at) | 1; });
+  w.atomic(Atomic::max, mixed, {i}, i + 8);
+  w.atomic(Atomic::bit_or, mixed, {63 - i}, 1);
+
+  const Tensor counts = w.expect_change("counts", {i32, {64}}, 0, 3);
+  const Tensor seen = w.expect("seen", {i32, {3, 64}}, [](int turn) { return turn; });
+  w.for_(0, 3, [&](const Tile& turn) {
+    w.store(seen, {turn, i}, w.atomic(Atomic::add, counts, {(i + 21 * turn) % 64}, 1));
+  });
+  w.check();
+}
+
+TEST_P(Shrunk, BordersTakeUnsignedPositionsPast63Bits) {
+  Probe w(*this);
+  const Input x = w.given("x", {i32, {5}}, {0, 1, 2, 3, 4});
+  const Span i = w.span(0, 2);
+  // 2^63 leaves 3 by 5, 8 by 10 and 0 by 8.
+  const Tile far = cast(w.load(w.given("steps", {u8, {2}}, {0, 1}), {i}), u64) + (std::uint64_t{1} << 63);
+  const auto expect = [&](Border border, const Formula& elements) {
+    w.store(w.expect("y", {i32, {2}}, elements), {i}, w.load(x, {far}, {.border = border, .fill = 9}));
+  };
+  expect(Border::constant, {9, 9});
+  expect(Border::replicate, {4, 4});
+  expect(Border::wrap, {3, 4});
+  expect(Border::reflect, {1, 0});
+  expect(Border::reflect101, {0, 1});
+  w.check();
+}
+
+}  // namespace
+}  // namespace ckw::test
