@@ -160,7 +160,8 @@ TEST_P(Arguments, LargeGridsRunEveryBlock) {
 TEST_P(Arguments, LargeTensorsArePast32Bits) {
   constexpr std::int64_t rows = 32769;
   constexpr std::int64_t columns = 65536;
-  if (simulated() || GetParam().name == "pocl_gpu") GTEST_SKIP() << "2 GiB take too long here";
+  if (simulated() || (GetParam().kind == Rig::Kind::pocl && !target().cpu))
+    GTEST_SKIP() << "2 GiB take too long here";
   if (device().info().max_buffer_bytes < rows * columns)
     GTEST_SKIP() << "the device has no buffer over 2 GiB";
   KernelWriter w("fill", target());

@@ -172,6 +172,20 @@ TEST(HostStorage, DlpackKeepsStridesAndTheDeleter) {
   EXPECT_EQ(from_dlpack(&pixels.managed).desc(), TensorDesc(f32, {2, 1, 3}));
 }
 
+TEST(HostStorage, DlpackHasEightBitFloatsAndNoDataWhenEmpty) {
+  for (const auto& [code, dtype] : {std::pair<std::uint8_t, DType>(10, f8e4m3), {12, f8e5m2}}) {
+    Producer producer;
+    producer.managed.dl_tensor.dtype = {.code = code, .bits = 8, .lanes = 1};
+    producer.managed.dl_tensor.shape[0] = 0;
+    const HostTensor tensor = from_dlpack(&producer.managed);
+    EXPECT_EQ(tensor.desc().dtype(), dtype);
+    DLManagedTensor* const exported = to_dlpack(tensor);
+    EXPECT_EQ(exported->dl_tensor.dtype.code, code);
+    EXPECT_EQ(exported->dl_tensor.data, nullptr);
+    exported->deleter(exported);
+  }
+}
+
 TEST(HostStorage, DlpackRefusesWithoutTakingOver) {
   const auto refused = [](const std::function<void(DLTensor&)>& spoil, std::string_view text) {
     Producer producer;

@@ -70,6 +70,19 @@ TEST_P(Programs, RefuseBadArgumentsAndStayUsable) {
   EXPECT_EQ(y.download<int>(), (std::vector{2, 3, 4, 5, 6, 7}));
 }
 
+TEST_P(Programs, RefuseHandlesThatWereMovedFrom) {
+  Program program = device().build(add_constant(target()));
+  TensorView x = one_to_six(device());
+  const Program kept = std::move(program);
+  const TensorView y = std::move(x);
+  // NOLINTBEGIN(bugprone-use-after-move)
+  EXPECT_TRUE(refuses([&] { program.launch({y, y, 1}); }, "Program was moved from"));
+  EXPECT_TRUE(refuses([&] { kept.launch({x, y, 1}); }, "TensorView was moved from"));
+  EXPECT_TRUE(refuses([&] { (void)x.download<int>(); }, "TensorView was moved from"));
+  // NOLINTEND(bugprone-use-after-move)
+  EXPECT_TRUE(refuses([&] { y.upload(std::array{1, 2}); }, "has 6 elements, but the host array has 2"));
+}
+
 TEST_P(Programs, WriteInPlaceOrBesideAnInputButNotAcrossIt) {
   const Program program = device().build(add_constant(target()));
   const TensorView x = one_to_six(device());

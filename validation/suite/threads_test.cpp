@@ -1,4 +1,7 @@
 // Kernels written for single threads: ids, shared memory, barriers, shuffles, and moving between scopes.
+#include <algorithm>
+#include <future>
+
 #include "support/probe.h"
 
 namespace ckw::test {
@@ -72,6 +75,45 @@ void check_shuffles(OnDevice& test, int threads, const std::vector<int>& widths)
 
 TEST_P(Threads, Shuffle) { check_shuffles(*this, 64, {8, 64}); }
 TEST_P(Threads, ShuffleInAnOddGroup) { check_shuffles(*this, 48, {3}); }
+
+TEST_P(Threads, SubgroupsCanBeSwitchedOff) {
+  if (target().subgroup_size == 1) GTEST_SKIP() << "this device has no subgroups that ckw uses";
+  for (const bool subgroups : {true, false}) {
+    Target chosen = target();
+    if (!subgroups) chosen.subgroup_size = 1;
+    KernelWriter w("sum", chosen, {.threads = 64});
+    w.store(w.output("y", {i32, {}}), {}, reduce_sum(w.span(1, 64), 0));
+    const Kernel kernel = w.finish();
+    const char* shuffle =
+        target().language == Language::cuda ? "__shfl_xor_sync(" : "intel_sub_group_shuffle";
+    EXPECT_EQ(kernel.source.find(shuffle) != std::string::npos, subgroups);
+    Array y(i32, {});
+    run(kernel, {y});
+    EXPECT_TRUE(equals(y, {64 * 65 / 2}));
+  }
+}
+
+/// Past 48 KiB, CUDA needs an opt-in for each kernel, which another's launch must not lower.
+TEST_P(Threads, LargeAndSmallSharedArraysRunSideBySide) {
+  const auto last_of = [&](int words) {
+    KernelWriter w("last", target(), {.threads = 32});
+    const Tensor array = w.shared("array", i32, {words});
+    w.loop(words, 32, [&](const Span& i) { w.store(array, {i}, i + 1); });
+    w.store(w.output("y", {i32, {}}), {}, w.load(array, {words - 1}));
+    return build(w.finish());
+  };
+  const auto most = static_cast<int>(target().max_shared_bytes / 4);
+  std::vector<std::future<int>> results;
+  const std::array sizes{most, 1, std::min(48 * 1024 / 4 + 1, most)};
+  for (const int words : sizes) {
+    results.push_back(std::async(std::launch::async, [&, program = last_of(words)] {
+      const TensorView y = device().tensor(i32, {});
+      for (int turn = 0; turn < 3; ++turn) program.launch({y});
+      return y.download<int>()[0];
+    }));
+  }
+  for (std::size_t i = 0; i < sizes.size(); ++i) EXPECT_EQ(results[i].get(), sizes[i]);
+}
 
 TEST_P(Threads, TakeTilesApartAndAssembleThem) {
   Probe w(*this, {.threads = 48});

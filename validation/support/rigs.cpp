@@ -10,6 +10,9 @@ namespace {
 constexpr const char* emulator = CKW_EMULATOR_PATH;
 constexpr bool has_opencl = CKW_HAS_OPENCL;
 
+constexpr const char* pocl = "Portable Computing Language";
+constexpr const char* intel = "Intel(R) OpenCL";
+
 std::vector<Rig> opencl_shapes(const std::string& prefix, Rig::Kind kind, const std::string& device) {
   const std::string missing = has_opencl ? "" : "ckw was built without OpenCL";
   return {
@@ -38,11 +41,17 @@ void add_gpu(std::vector<Rig>& rigs, const DeviceInfo& info) {
 
 std::vector<Rig> find_rigs() {
   const std::vector<DeviceInfo> devices = Device::list();
+  const auto has_cpu_from = [&](std::string_view vendor) {
+    return std::ranges::any_of(
+        devices, [&](const DeviceInfo& info) { return !info.gpu && info.driver.starts_with(vendor); });
+  };
   if (std::ranges::any_of(devices,
                           [](const DeviceInfo& info) { return info.driver.starts_with("Oclgrind"); })) {
     return opencl_shapes("oclgrind", Rig::Kind::oclgrind, "Oclgrind");
   }
-  std::vector<Rig> rigs = opencl_shapes("pocl", Rig::Kind::pocl, "Portable Computing Language");
+  std::vector<Rig> rigs = has_cpu_from(intel) && !has_cpu_from(pocl)
+                              ? opencl_shapes("intel", Rig::Kind::pocl, intel)
+                              : opencl_shapes("pocl", Rig::Kind::pocl, pocl);
   rigs.insert(rigs.end(),
               {emulated("sm75", "cuda:0"), emulated("sm80", "cuda:1"), emulated("sm90a", "cuda:2")});
   for (const DeviceInfo& info : devices) {

@@ -6,6 +6,12 @@
 namespace ckw {
 namespace {
 
+const backend::Memory& held(const std::shared_ptr<backend::Memory>& memory, Where where) {
+  if (!memory)
+    fail(where, "this Buffer or TensorView was moved from. Copy it instead: copies share the memory.");
+  return *memory;
+}
+
 void check_range(const char* action, std::int64_t offset, std::int64_t bytes, const backend::Memory& memory,
                  Where where) {
   const std::int64_t size = memory.bytes;
@@ -32,22 +38,22 @@ void backend::check_unlocked(const Memory& memory, std::string_view name, Where 
   if (memory.locked && *memory.locked) fail(where, "{} is locked by the host; end that lock first", name);
 }
 
-std::int64_t Buffer::size() const { return memory_->bytes; }
+std::int64_t Buffer::size() const { return held(memory_, Where::current()).bytes; }
 
 void Buffer::write(std::span<const std::byte> bytes, std::int64_t offset, Where where) const {
-  check_range("write", offset, std::ssize(bytes), *memory_, where);
+  check_range("write", offset, std::ssize(bytes), held(memory_, where), where);
   backend::check_unlocked(*memory_, "the buffer", where);
   if (!bytes.empty()) memory_->device->write(*memory_, offset, bytes, where);
 }
 
 void Buffer::read(std::span<std::byte> bytes, std::int64_t offset, Where where) const {
-  check_range("read", offset, std::ssize(bytes), *memory_, where);
+  check_range("read", offset, std::ssize(bytes), held(memory_, where), where);
   backend::check_unlocked(*memory_, "the buffer", where);
   if (!bytes.empty()) memory_->device->read(*memory_, offset, bytes, where);
 }
 
 Buffer Buffer::slice(std::int64_t offset, std::int64_t bytes, Where where) const {
-  check_range("slice", offset, bytes, *memory_, where);
+  check_range("slice", offset, bytes, held(memory_, where), where);
   if (memory_->image) return *this;
   backend::Backend& device = *memory_->device;
   if (offset % device.info.slice_alignment != 0) {

@@ -33,6 +33,7 @@ Target Device::target(std::string_view name, Where where) const {
   named.max_shared_bytes = std::min(named.max_shared_bytes, own.max_shared_bytes);
   named.max_argument_bytes = std::min(named.max_argument_bytes, own.max_argument_bytes);
   named.has_f64 = own.has_f64;
+  named.subgroup_size = own.subgroup_size;
   return named;
 }
 

@@ -19,6 +19,9 @@ using Ints = std::vector<std::int64_t>;
 
 /// kDLBool, which headers before 0.8 lack.
 constexpr std::uint8_t bool_code = 6;
+/// kDLFloat8_e4m3fn and kDLFloat8_e5m2, which headers before 1.1 lack.
+constexpr std::uint8_t e4m3_code = 10;
+constexpr std::uint8_t e5m2_code = 12;
 /// What a `TensorSpec` expects of a buffer unless it is told otherwise.
 constexpr std::uint64_t buffer_alignment = 16;
 
@@ -37,6 +40,8 @@ constexpr auto type_codes = std::to_array<TypeCode>({{boolean, bool_code, 8},
                                                      {u16, kDLUInt, 16},
                                                      {u32, kDLUInt, 32},
                                                      {u64, kDLUInt, 64},
+                                                     {f8e4m3, e4m3_code, 8},
+                                                     {f8e5m2, e5m2_code, 8},
                                                      {f16, kDLFloat, 16},
                                                      {bf16, kDLBfloat, 16},
                                                      {f32, kDLFloat, 32},
@@ -230,6 +235,7 @@ DLManagedTensor* to_dlpack(const HostTensor& tensor, Where where) {
   out.shape = exported->shape.data();
   out.strides = exported->strides.data();
   locate(tensor, out, where);
+  if (desc.elements() == 0) out.data = nullptr;
   exported->managed.manager_ctx = exported.get();
   exported->managed.deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); };
   return &exported.release()->managed;

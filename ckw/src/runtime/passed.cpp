@@ -11,6 +11,8 @@ namespace ckw::backend {
 namespace {
 
 Binding binding_of(const TensorView& view) {
+  // Unlike `memory`, this refuses a buffer that was moved from.
+  static_cast<void>(view.buffer.size());
   const Memory& memory = view.buffer.memory();
   return {.tensor = &view.desc, .address = memory.address, .space = memory.space};
 }

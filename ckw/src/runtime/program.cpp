@@ -62,6 +62,7 @@ Program::Program(std::shared_ptr<backend::Backend> device, Kernel kernel, Where 
 }
 
 void Program::launch(std::span<const LaunchArgument> arguments, Where where) const {
+  if (!state_) fail(where, "this Program was moved from. Copy it instead: copies share the kernel.");
   State& state = *state_;
   const std::scoped_lock lock(state.mutex);
   backend::Passed& passed = state.passed;

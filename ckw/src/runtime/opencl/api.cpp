@@ -67,9 +67,8 @@ DeviceInfo describe(const cl::Device& device, std::string id, Where where) {
   if (cpu) {
     target.vector_bytes =
         std::clamp(4 * to_int(query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device, where)), 16, 64);
-  } else {
-    target.subgroup_size = subgroup_size(device, where);
   }
+  target.subgroup_size = subgroup_size(device, where);
   target.max_threads = max_threads;
   target.compute_units = to_int(query<CL_DEVICE_MAX_COMPUTE_UNITS>(device, where));
   target.max_shared_bytes = to_int(query<CL_DEVICE_LOCAL_MEM_SIZE>(device, where));

@@ -271,7 +271,15 @@ TensorView adopt_image(const Device& device, cl_mem image, const std::vector<std
   if (image == nullptr) fail(where, "cannot adopt a null cl_mem");
   const cl::Image2D retained(image, true);
   const TensorDesc desc = tensor_in_image(backend.queue(), retained, dims, where);
-  return {Buffer(std::make_shared<Memory>(image_memory(backend.shared_from_this(), retained, desc))), desc};
+  Memory memory = image_memory(backend.shared_from_this(), retained, desc);
+  // An image that was made over a buffer overlaps the tensors in that.
+  if (const cl::Memory parent = query<CL_MEM_ASSOCIATED_MEMOBJECT>(retained, where);
+      parent() != nullptr && query<CL_MEM_TYPE>(parent, where) == CL_MEM_OBJECT_BUFFER) {
+    const Memory under = backend.adopt(cl::Buffer(parent(), true), where);
+    memory.space = under.space;
+    memory.address = under.address;
+  }
+  return {Buffer(std::make_shared<Memory>(std::move(memory))), desc};
 }
 
 cl_command_queue queue_of(const Device& device, Where where) {
