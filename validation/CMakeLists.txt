@@ -19,6 +19,8 @@ target_compile_definitions(ckw_test_support PRIVATE CKW_TEST_OUTPUT="${PROJECT_B
 target_compile_definitions(ckw_test_support PUBLIC CKW_HAS_OPENCL=$<BOOL:${CKW_OPENCL}>
                                                    CKW_HAS_CUDA=$<BOOL:${CKW_HAS_CUDA}>)
 
+add_subdirectory(fuzz)
+
 # Tests that need no device. They may include the library's private headers.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(ckw_unit ${unit_sources})
@@ -30,7 +32,7 @@ target_link_libraries(ckw_unit PRIVATE ckw::ckw fmt::fmt GTest::gmock GTest::gte
 file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.cpp)
 add_executable(ckw_suite ${suite_sources})
 target_include_directories(ckw_suite PRIVATE "${PROJECT_SOURCE_DIR}/ckw/src")
-target_link_libraries(ckw_suite PRIVATE ckw_test_support ckw_onednn GTest::gmock opencv::imgproc)
+target_link_libraries(ckw_suite PRIVATE ckw_fuzzer ckw_onednn GTest::gmock opencv::imgproc)
 if(CKW_OPENCL)
   find_package(OpenCL REQUIRED)
   target_link_libraries(ckw_suite PRIVATE OpenCL::OpenCL)
@@ -50,13 +52,16 @@ function(add_gtest_process name cost)
 endfunction()
 
 add_gtest_process(unit 1 ckw_unit)
+add_test(NAME compile_errors
+         COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DINCLUDE=${PROJECT_SOURCE_DIR}/ckw/include"
+                 -P "${CMAKE_CURRENT_SOURCE_DIR}/misuse/check.cmake")
 if(TARGET ckw_emulator)
   add_gtest_process(emulator 1 ckw_emulator_tests)
 endif()
-foreach(device IN ITEMS emu_sm90a emu_sm80 emu_sm75 pocl_gpu pocl_cpu)
+foreach(device IN ITEMS emu_sm90a emu_sm80 emu_sm75 pocl_gpu pocl_cpu intel_gpu intel_cpu)
   add_gtest_process(${device} 3 ckw_suite "--gtest_filter=*/${device}")
 endforeach()
-add_gtest_process(gpus_and_no_device 1 ckw_suite "--gtest_filter=-*/pocl_*:*/emu_*")
+add_gtest_process(gpus_and_no_device 1 ckw_suite "--gtest_filter=-*/pocl_*:*/intel_*:*/emu_*")
 
 if(CKW_OPENCL)
   find_program(CKW_OCLGRIND oclgrind REQUIRED)

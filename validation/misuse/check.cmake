@@ -1,0 +1,22 @@
+# Compiles does_not_compile.cpp once, and looks for each of its marked lines in what the compiler says.
+cmake_minimum_required(VERSION 3.22)
+set(source "${CMAKE_CURRENT_LIST_DIR}/does_not_compile.cpp")
+# Without the quoted source lines, which hold the very texts that are looked for.
+execute_process(COMMAND "${COMPILER}" -std=c++20 -fsyntax-only -w "-I${INCLUDE}" "${source}" ERROR_VARIABLE output)
+string(REGEX REPLACE "\n *[0-9]* +\\|[^\n]*" "" output "${output}")
+
+file(READ "${source}" text)
+string(REPLACE ";" "" text "${text}")
+string(REPLACE "\n" ";" lines "${text}")
+set(number 0)
+foreach(line IN LISTS lines)
+  math(EXPR number "${number} + 1")
+  if(line MATCHES "// says: (.*)")
+    foreach(expected IN ITEMS "${CMAKE_MATCH_1}" "does_not_compile.cpp:${number}:")
+      string(FIND "${output}" "${expected}" place)
+      if(place EQUAL -1)
+        message(FATAL_ERROR "The compiler did not say \"${expected}\":\n${output}")
+      endif()
+    endforeach()
+  endif()
+endforeach()
