@@ -135,6 +135,14 @@ TEST(Plans, ExplainThemselves) {
   EXPECT_TRUE(has(picture, R"(say \"down\"\\)"));
 }
 
+TEST(Plans, ListOnlyTheNodesThatAStepComputes) {
+  Case c;
+  for (int i = 0; i < 3; ++i) c.output(reduce_mean(c.input(f32, {"n", 64}), {1}));
+  const Plan made = plan_for(c);
+  ASSERT_EQ(made.steps.size(), 3U);
+  for (const Step& step : made.steps) EXPECT_EQ(step.nodes.size(), 1U) << explain(made);
+}
+
 // A pass that recursed along the graph, or a destructor that did, would overflow the stack.
 TEST(Plans, TakeADeepGraph) {
   Case c;

@@ -96,7 +96,11 @@ class StepWriter {
   void add(const Piece& piece, Where where) {
     if (fused_->is_empty(piece)) return;
     std::set<int> nodes;
-    for (const int id : piece.computed) nodes.insert(net_[id].origins.begin(), net_[id].origins.end());
+    for (const int id : piece.computed) {
+      const std::vector<int>& origins = net_[id].origins;
+      // A number, such as the count of a mean, may be shared by nodes all over the graph.
+      if (!is_free(net_[id]) || origins.size() == 1) nodes.insert(origins.begin(), origins.end());
+    }
     Step step;
     for (const int node : nodes) step.nodes.push_back(label(node));
     try {
