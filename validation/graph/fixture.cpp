@@ -66,6 +66,7 @@ std::string OnGraphs::run_once(const Executable& executable, const std::vector<E
   const bool checks_bounds = GetParam().kind == Rig::Kind::oclgrind;
   std::deque<Guarded> guarded;
   std::vector<TensorView> given;
+  given.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i)
     given.push_back(
         guarded.emplace_back(device(), to_array(inputs[i], plan.inputs[i].layout), checks_bounds).view());

@@ -89,7 +89,10 @@ void for_each_index(const Extents& dims, const std::function<void(const Extents&
   Extents index(dims.size());
   for (std::int64_t left = count_of(dims); left > 0; --left) {
     visit(index);
-    for (std::size_t axis = dims.size(); axis-- > 0 && ++index[axis] == dims[axis];) index[axis] = 0;
+    for (std::size_t axis = dims.size(); axis-- > 0;) {
+      if (++index[axis] < dims[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 

@@ -173,6 +173,7 @@ Bounded combined(const std::vector<Bounded>& line, const std::string& how, DType
 Estimates scattered(const Call& call) {
   Estimate y = call.inputs[0];
   std::vector<std::vector<Bounded>> lines;
+  lines.reserve(y.elements.size());
   for (const Bounded& element : y.elements) lines.push_back({element});
   bool known = true;
   for_each_index(index_dims(call), [&](const Extents& index) {
