@@ -4,18 +4,22 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 pack=$root/build-gpu-check/programs.tar.gz
-all_parts=(probes suite hopper opencl memcheck racecheck timings)
+emulator_library=$root/build/validation/emulator/libckw_emulator.so
+all_parts=(probes suite hopper graphs opencl memcheck racecheck timings)
 part_seconds=450
 step_seconds=150
+timings_seconds=1800
 
 usage() {
   cat <<'END'
 usage: ./dev gpu-check pack                 build the programs into build-gpu-check/
+       ./dev gpu-check read [OPTIONS]       without a GPU, print the timed kernels' counts beside Triton's
        ./dev gpu-check [OPTIONS] [PART...]  run those parts, or all, without building anything
 
 parts: probes     single instructions, whose results become the emulator's fixtures
        suite      the suite with the GPU's own target
        hopper     the suite with cuda-sm90a
+       graphs     the tests of graphs, with both CUDA targets
        opencl     the suite on NVIDIA's OpenCL
        memcheck   a share of the suite under compute-sanitizer
        racecheck  the same, for races in shared memory
@@ -23,6 +27,7 @@ parts: probes     single instructions, whose results become the emulator's fixtu
 
 options: --out FOLDER     where results go; the default is $OUT, else build-gpu-results/
          --tests PATTERN  only these tests of the suite, as in 'Dot.*'
+         --cases TEXT     only time or read the cases whose name contains this, as in softmax-bf16
          --shard I/N      only every Nth test, from the Ith
          --emulator       try this script without a GPU, on the machine that made the pack
 END
@@ -35,13 +40,23 @@ die() {
 
 # Every library goes along but the C and C++ runtime. The driver and NVRTC are loaded at run time.
 make_pack() {
-  cp "$root"/build/bin/{ckw_probes,ckw_suite,ckw_gpu_bench} "$scratch"
+  cp "$root"/build/bin/{ckw_probes,ckw_suite,ckw_graph_tests,ckw_gpu_bench} "$scratch"
   strip "$scratch"/ckw_*
   mkdir -p "$scratch/lib" "$(dirname "$pack")"
   ldd "$scratch"/ckw_* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ { print $3 }' |
     sort -u | xargs cp -t "$scratch/lib"
   tar -czf "$pack" -C "$scratch" .
   du -h "$pack"
+}
+
+read_kernels() {
+  local target folder=$out/read
+  mkdir -p "$folder"
+  for target in cuda-sm90a cuda-sm80; do
+    "$root/build/bin/ckw_gpu_bench" --emulator "$emulator_library" --device cuda:2 --target $target \
+      --cases "$cases" --read "$folder" >"$folder/$target.jsonl" || die "a case failed; see $folder/$target.jsonl"
+    "$root/build/triton/bin/python" -uB "$root/validation/bench/peers/read_gpu.py" "$folder/$target.jsonl"
+  done | tee "$out/read.log"
 }
 
 # limited SECONDS COMMAND... stops it then, or when the part's time is up: a wrong kernel may hang.
@@ -64,7 +79,7 @@ packed() {
 run_test() {
   local name=${*: -1} status=0 verdict=FAILED
   local log=$scratch/tests/${name//\//.}
-  packed "${@:1:$#-1}" "$scratch/ckw_suite" --gtest_filter="$name" >"$log" 2>&1 || status=$?
+  packed "${@:1:$#-1}" "$scratch/$program" --gtest_filter="$name" >"$log" 2>&1 || status=$?
   case $status in
     0) if grep -q '^\[  SKIPPED \]' "$log"; then verdict=skipped; else verdict=passed; fi ;;
     124 | 137) verdict=OUT-OF-TIME ;;
@@ -74,7 +89,7 @@ run_test() {
 
 # list_tests RIGS LEFT_OUT, both patterns of GoogleTest's.
 list_tests() {
-  packed "$scratch/ckw_suite" --gtest_list_tests --gtest_filter="$tests/$1-$2" |
+  packed "$scratch/$program" --gtest_list_tests --gtest_filter="$tests/$1-$2" |
     awk -v shard="${shard%/*}" -v shards="${shard#*/}" \
       '/^[^ ]/ { suite = $1; next } count++ % shards == shard - 1 { print suite $1 }'
 }
@@ -85,7 +100,7 @@ run_suite() {
   rm -rf "$scratch/tests" "$out/$part-sources.tar.gz"
   mkdir "$scratch/tests"
   export -f limited packed run_test
-  export scratch deadline step_seconds
+  export scratch program deadline step_seconds
   list_tests "$1" "$2" | xargs -r -n 1 -P "$jobs" bash -c 'run_test "$@"' - "${@:3}" | sort >"$verdicts"
   [[ -s $verdicts ]] || die "no test matches $tests/$1"
   while read -r verdict name; do
@@ -117,6 +132,12 @@ part_hopper() {
     return
   fi
   run_suite "$hopper_rig" ''
+}
+
+part_graphs() {
+  program=ckw_graph_tests
+  [[ ! $emulator ]] || tests=Fused.CastsStillRound
+  run_suite "$own_rig*" ''
 }
 
 part_opencl() {
@@ -153,13 +174,14 @@ part_racecheck() {
 
 part_timings() {
   local status=0 results=$out/timings.jsonl
-  local bench=("$scratch/ckw_gpu_bench" --device "$device" ${emulator:+--emulator "$emulator"})
+  deadline=$((EPOCHSECONDS + timings_seconds)) step_seconds=$part_seconds
+  local bench=("$scratch/ckw_gpu_bench" --device "$device" --cases "$cases" ${emulator:+--emulator "$emulator"})
   packed "${bench[@]}" >"$results" || status=$?
   if [[ $gpu == *" sm=90 "* ]]; then
     packed "${bench[@]}" --target cuda-sm90a >>"$results" || status=$?
   fi
   if python3 -c 'import torch' 2>/dev/null; then
-    limited "$part_seconds" python3 -u "$root/validation/bench/peers/torch_gpu.py" "$results" ${emulator:+--cpu} ||
+    limited "$timings_seconds" python3 -uB "$root/validation/bench/peers/torch_gpu.py" "$results" ${emulator:+--cpu} ||
       status=$?
   else
     cat "$results"
@@ -179,16 +201,17 @@ run_part() {
 }
 
 out=${OUT:-$root/build-gpu-results}
-parts=() tests='' shard=1/1 emulator=''
+parts=() program=ckw_suite tests='' cases='' shard=1/1 emulator=''
 while (($#)); do
   case $1 in
     help | -h | --help) usage && exit ;;
     --out) out=${2:?--out needs a folder} && shift ;;
     --tests) tests=${2:?--tests needs a pattern} && shift ;;
+    --cases) cases=${2:?--cases needs a text} && shift ;;
     --shard) shard=${2:?--shard needs I/N} && shift ;;
-    --emulator) emulator=$root/build/validation/emulator/libckw_emulator.so ;;
+    --emulator) emulator=$emulator_library ;;
     *)
-      [[ " pack ${all_parts[*]} " == *" $1 "* ]] || die "no part or option is called $1; see ./dev gpu-check help"
+      [[ " pack read ${all_parts[*]} " == *" $1 "* ]] || die "no part or option is called $1; see ./dev gpu-check help"
       parts+=("$1")
       ;;
   esac
@@ -200,9 +223,9 @@ done
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-if [[ " ${parts[*]} " == *" pack "* ]]; then
-  ((${#parts[@]} == 1)) || die "pack takes no parts"
-  make_pack
+if [[ " ${parts[*]} " =~ \ (pack|read)\  ]]; then
+  ((${#parts[@]} == 1)) || die "${BASH_REMATCH[1]} takes no parts"
+  if [[ ${parts[0]} == pack ]]; then make_pack; else read_kernels; fi
   exit
 fi
 

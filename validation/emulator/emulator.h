@@ -22,6 +22,9 @@ unsigned long long ckw_emulator_instructions(const char* prefix);
 // Accesses to global memory, by single threads, that were `bytes` wide (1, 2, 4, 8 or 16).
 unsigned long long ckw_emulator_global_accesses(CkwEmulatorAccess kind, int bytes);
 
+// The 32-byte sectors of global memory that each warp's access touched, added up. TMA's are not counted.
+unsigned long long ckw_emulator_sectors(CkwEmulatorAccess kind);
+
 // Passes through the shared-memory banks beyond those that conflict-free accesses would take.
 unsigned long long ckw_emulator_bank_conflicts(CkwEmulatorAccess kind);
 }

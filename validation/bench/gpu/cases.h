@@ -1,4 +1,4 @@
-// What is timed on a GPU. peers/torch_gpu.py gives its peers inputs of the same kind.
+// What is timed on a GPU, and read without one. peers/torch_gpu.py gives its peers inputs of the same kind.
 #pragma once
 
 #include <cstdint>
@@ -7,31 +7,44 @@
 #include <vector>
 
 #include "bench/checks.h"
+#include "ckw/graph.h"
+#include "ckw/writer.h"
 
 namespace ckw::bench {
 
-/// A kernel, its arguments, and what the last of them must hold afterwards.
-struct Job {
-  Kernel kernel;
-  std::vector<TensorView> tensors;
-  Reference expected;
-  double tolerance = 0;
+using Sizes = std::vector<std::int64_t>;
+/// Each input's elements.
+using HostInputs = std::vector<std::vector<float>>;
+
+struct CaseTensor {
+  Sizes dims;
+  DType dtype = bf16;
+  /// The axis whose size a graph with a run-time dim learns only when it runs, or -1.
+  int open_axis = -1;
+  /// Floats lie within this of 0. Integers lie from 0 up to it.
+  float scale = 1;
 };
 
 struct GpuCase {
   std::string operation;
-  /// Of the result.
-  std::vector<std::int64_t> dims;
-  /// One of these is 0: that which does not limit the speed.
+  /// m, n and k of a product; else the first input's.
+  Sizes dims;
+  /// 0 if memory limits the speed.
   std::int64_t flops = 0;
-  std::int64_t bytes = 0;
-  std::function<Job(const Device&, const Target&)> prepare;
+  std::vector<CaseTensor> inputs;
+  CaseTensor output;
+
+  /// With `ops`, given the inputs and then the output.
+  std::function<void(KernelWriter&, const std::vector<Tensor>&)> write;
+  std::function<graph::Value(const graph::Values&)> build;
+  /// It may refer to the inputs.
+  std::function<Reference(const HostInputs&)> reference;
+  double tolerance = 0;
 };
 
-/// `tiny` gives sizes for the emulator.
+/// With `tiny`, the same list has sizes for the emulator: few blocks, but rows of the same length.
 [[nodiscard]] std::vector<GpuCase> gpu_cases(bool tiny);
 
-/// Checks the kernel's result, then gives the median seconds of a launch, from device events around batches.
-[[nodiscard]] double check_and_time(const Device& device, const Job& job, bool tiny);
+[[nodiscard]] GpuCase add_exp_case(std::int64_t n);
 
 }  // namespace ckw::bench

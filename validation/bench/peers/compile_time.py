@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import triton
-import triton.language as tl
+from triton_kernels import compile_for, gemm
 
 
 @dataclass(frozen=True)
@@ -36,42 +36,11 @@ CASES = [
 ]
 
 
-@triton.jit  # type: ignore[untyped-decorator, unused-ignore]
-def gemm(
-    a: tl.tensor,
-    b: tl.tensor,
-    c: tl.tensor,
-    m: tl.tensor,
-    n: tl.tensor,
-    k: tl.tensor,
-    block_m: tl.constexpr,
-    block_n: tl.constexpr,
-    block_k: tl.constexpr,
-) -> None:
-    across = tl.cdiv(n, block_n)
-    work = tl.program_id(0)
-    row, column = tl.swizzle2d(work // across, work % across, tl.cdiv(m, block_m), across, 8)
-    rows = (row * block_m + tl.arange(0, block_m))[:, None]
-    columns = (column * block_n + tl.arange(0, block_n))[None, :]
-    sums = tl.zeros((block_m, block_n), tl.float32)
-    for start in range(0, k, block_k):
-        depth = start + tl.arange(0, block_k)
-        left = tl.load(a + rows * k + depth[None, :], (rows < m) & (depth[None, :] < k), 0.0)
-        right = tl.load(b + depth[:, None] * n + columns, (depth[:, None] < k) & (columns < n), 0.0)
-        sums = tl.dot(left, right, sums)
-    tl.store(c + rows * n + columns, sums.to(tl.bfloat16), (rows < m) & (columns < n))
-
-
 def time_triton(case: Case) -> float:
     tile = {"block_m": case.m, "block_n": case.n, "block_k": case.k}
     signature = dict.fromkeys("abc", "*bf16") | dict.fromkeys("mnk", "i32")
-    aligned = {(i,): [["tt.divisibility", 16]] for i in range(len(signature))}
     start = time.perf_counter()
-    kernel = triton.compile(
-        triton.compiler.ASTSource(gemm, signature | dict.fromkeys(tile, "constexpr"), tile, aligned),
-        target=triton.backends.compiler.GPUTarget("cuda", case.sm, 32),
-        options={"num_warps": case.warps, "num_stages": case.stages},
-    )
+    kernel = compile_for(case.sm, gemm, signature, tile, num_warps=case.warps, num_stages=case.stages)
     seconds = time.perf_counter() - start
     if ("wgmma" if case.sm == 90 else "mma.sync") not in kernel.asm["ptx"]:
         raise RuntimeError("Triton's kernel does not use the tensor cores")

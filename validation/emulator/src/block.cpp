@@ -68,7 +68,7 @@ void Block::run() {
     }
     throw Fault(fault.code, text);
   }
-  launch.banks.flush();
+  launch.warps.flush();
 }
 
 void Block::start(Thread& thread) {
@@ -197,7 +197,7 @@ void Block::sync_block(Thread& thread) {
   const Team everyone{0, size()};
   meet(thread, everyone, "__syncthreads", [&](std::span<Thread>) {
     synchronise(everyone);
-    launch.banks.flush();
+    launch.warps.flush();
     // Every thread is runnable now, under any order.
     order_ = (order_ + 1) % launch.orders.size();
   });

@@ -249,3 +249,7 @@ unsigned long long ckw_emulator_global_accesses(CkwEmulatorAccess kind, int byte
 unsigned long long ckw_emulator_bank_conflicts(CkwEmulatorAccess kind) {
   return emu::counted([&](const emu::Statistics& statistics) { return statistics.bank_conflicts.at(kind); });
 }
+
+unsigned long long ckw_emulator_sectors(CkwEmulatorAccess kind) {
+  return emu::counted([&](const emu::Statistics& statistics) { return statistics.sectors.at(kind); });
+}

@@ -38,7 +38,7 @@ void access_shared(Thread& thread, uint64_t address, uint32_t bytes, CkwEmulator
   if (kind == ckw_emulator_load) launch.shared.read(access, address, bytes);
   if (kind == ckw_emulator_store) launch.shared.write(access, address, bytes);
   if (kind == ckw_emulator_atomic) launch.shared.update_atomically(access, address, bytes);
-  launch.banks.add(thread.id, thread.site, kind, static_cast<uint32_t>(address), bytes);
+  launch.warps.add_shared(thread.id, thread.site, kind, static_cast<uint32_t>(address), bytes);
 }
 
 // A table of the kernel's, or threadIdx and its kin.
@@ -52,7 +52,8 @@ void access_device(const void* frame, uint64_t address, uint32_t bytes, CkwEmula
   if (kind == ckw_emulator_load && is_constant(launch, address, bytes)) return;
   if (!Range{address_of(ckw_shared.data()), ckw_shared.size()}.holds(address, 1)) {
     if (address % bytes == 0 && launch.global.holds(address, bytes)) {
-      ++launch.statistics.global_accesses[kind][bytes];
+      const Thread& thread = enter(frame);
+      launch.warps.add_global(thread.id, thread.site, kind, address, bytes);
       return;
     }
     enter(frame);

@@ -93,7 +93,7 @@ void launch(const LaunchRequest& request, GlobalMemory& global, const Stacks& st
                stacks,
                statistics,
                SharedMemory(request.shared_bytes),
-               BankCounter(statistics),
+               WarpCounter(statistics),
                Sites(module),
                make_orders(request.threads)};
   for (uint32_t index = 0; index < request.blocks; ++index) Block(state, index).run();

@@ -55,7 +55,7 @@ struct Launch {
   const Stacks& stacks;
   Statistics& statistics;
   SharedMemory shared;
-  BankCounter banks;
+  WarpCounter warps;
   Sites sites;
   std::vector<Order> orders;
   uint64_t& block_syncs = statistics.instructions["bar.sync"];

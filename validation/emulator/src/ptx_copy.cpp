@@ -23,10 +23,10 @@ void start_copy(Thread& thread, uint64_t to, uint64_t from, uint32_t size, uint3
     fail(CUDA_ERROR_ILLEGAL_INSTRUCTION, "cp.async of {} bytes cannot read {}", size, copied);
   if (copied != 0) {
     launch.global.checked(from, copied, size, "cp.async");
-    ++launch.statistics.global_accesses[ckw_emulator_cp_async][size];
+    launch.warps.add_global(thread.id, thread.site, ckw_emulator_cp_async, from, size);
   }
   launch.shared.begin_write(thread.access("cp.async"), to, size, Content::generic);
-  launch.banks.add(thread.id, thread.site, ckw_emulator_cp_async, static_cast<uint32_t>(to), size);
+  launch.warps.add_shared(thread.id, thread.site, ckw_emulator_cp_async, static_cast<uint32_t>(to), size);
   thread.copies.add([=, &thread, &launch, site = thread.site] {
     fill_shared(to, size, from, copied, 0);
     launch.shared.end_write(thread.clock.stamp(site), to, size);

@@ -86,6 +86,17 @@ Action decode_approximation(Instruction& in, double (*function)(double)) {
   };
 }
 
+Action decode_div(Instruction& in) {
+  in.expect("full");
+  in.expect("f32");
+  const Slot result = in.output(32);
+  const std::array<Slot, 2> sources = {in.input(32), in.input(32)};
+  return [=](Thread& thread) {
+    const double quotient = decode(thread[sources[0]], Format::f32) / decode(thread[sources[1]], Format::f32);
+    thread[result] = encode(quotient, Format::f32);
+  };
+}
+
 Action decode_setp(Instruction& in) {
   const bool equal = in.one_of({"eq", "ne"}) == "eq";
   const int bits = bits_of(in.one_of({"b16", "b32", "b64", "u16", "u32", "u64", "s16", "s32", "s64"}));
@@ -115,6 +126,7 @@ Action decode_scalar(Instruction& in) {
   if (in.is("lg2")) return decode_approximation(in, [](double x) { return std::log2(x); });
   if (in.is("rcp")) return decode_approximation(in, [](double x) { return 1 / x; });
   if (in.is("tanh")) return decode_approximation(in, [](double x) { return std::tanh(x); });
+  if (in.is("div")) return decode_div(in);
   if (in.is("setp")) return decode_setp(in);
   if (in.is("selp")) return decode_selp(in);
   return {};

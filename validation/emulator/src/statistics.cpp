@@ -27,28 +27,52 @@ int bank_conflicts(std::span<const uint32_t> addresses, uint32_t bytes) {
   return conflicts;
 }
 
-void BankCounter::add(int thread, uint16_t site, CkwEmulatorAccess kind, uint32_t address, uint32_t bytes) {
-  std::vector<Series>& warp = series_[thread / warp_size];
+WarpCounter::Series& WarpCounter::add(Table& table, int thread, uint16_t site, uint32_t place) {
+  std::vector<Series>& warp = table[thread / warp_size];
   if (warp.size() <= site) warp.resize(site + 1);
   Series& series = warp[site];
-  series.kind = kind;
-  series.bytes = bytes;
   const uint32_t nth = series.made[thread % warp_size]++;
   if (series.accesses.size() == nth) series.accesses.emplace_back();
-  series.accesses[nth][thread % warp_size] = address;
+  series.accesses[nth][thread % warp_size] = place;
+  return series;
 }
 
-void BankCounter::flush() {
-  for (std::vector<Series>& warp : series_) {
+void WarpCounter::add_shared(int thread, uint16_t site, CkwEmulatorAccess kind, uint32_t address,
+                             uint32_t bytes) {
+  Series& series = add(shared_, thread, site, address);
+  series.kind = kind;
+  series.bytes = bytes;
+}
+
+void WarpCounter::add_global(int thread, uint16_t site, CkwEmulatorAccess kind, uint64_t address,
+                             uint32_t bytes) {
+  constexpr uint32_t sector_bytes = 32;
+  ++statistics_.global_accesses[kind][bytes];
+  // The low bit tells it from an inactive lane.
+  add(global_, thread, site, static_cast<uint32_t>(address / sector_bytes) * 2 + 1).kind = kind;
+}
+
+template <typename Count>
+void WarpCounter::drain(Table& table, Count count) {
+  for (std::vector<Series>& warp : table) {
     for (Series& series : warp) {
       if (series.accesses.empty()) continue;
-      for (const auto& access : series.accesses) {
-        statistics_.bank_conflicts[series.kind] += bank_conflicts(access, series.bytes);
-      }
+      for (auto& access : series.accesses) count(series, std::span(access));
       series.accesses.clear();
       series.made = {};
     }
   }
+}
+
+void WarpCounter::flush() {
+  drain(shared_, [&](const Series& series, std::span<uint32_t> addresses) {
+    statistics_.bank_conflicts[series.kind] += bank_conflicts(addresses, series.bytes);
+  });
+  drain(global_, [&](const Series& series, std::span<uint32_t> sectors) {
+    std::ranges::sort(sectors);
+    const auto end = std::unique(sectors.begin(), sectors.end());
+    statistics_.sectors[series.kind] += end - sectors.begin() - (sectors[0] == 0 ? 1 : 0);
+  });
 }
 
 }  // namespace emu

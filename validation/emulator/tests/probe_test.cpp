@@ -65,6 +65,12 @@ TEST(Statistics, CountInstructionsAndAccesses) {
   EXPECT_EQ(ckw_emulator_global_accesses(ckw_emulator_store, 4), 0);
 }
 
+TEST(Statistics, CountSectors) {
+  emulate(small_job("out[t] = t; if (t < 3) out[16 * t + 1] = out[0];", 64));
+  EXPECT_EQ(ckw_emulator_sectors(ckw_emulator_store), 64 * 4 / 32 + 3);
+  EXPECT_EQ(ckw_emulator_sectors(ckw_emulator_load), 1);
+}
+
 TEST(Statistics, CountBankConflicts) {
   emulate(mma_gemm(64).job);
   EXPECT_EQ(ckw_emulator_bank_conflicts(ckw_emulator_ldmatrix), 0);
