@@ -3,8 +3,9 @@
 
 #include <functional>
 
-#include "ckw/ops/matmul.h"
+#include "ckw/ops/linear.h"
 #include "support/emulator_counts.h"
+#include "support/harness.h"
 
 namespace ckw::test {
 namespace {
@@ -112,7 +113,7 @@ class GpuDot : public OnDevice {
 
   static void expect_no_bank_conflict() {
     if (emulated()) {
-      EXPECT_EQ(EmulatorCounts(GetParam()).bank_conflicts(), 0);
+      EXPECT_EQ(EmulatorCounts(GetParam().libraries.driver).bank_conflicts(), 0);
     }
   }
 };
@@ -147,7 +148,7 @@ TEST_P(GpuDot, LargeHalvesOfAnySize) {
     check(program, product, size);
   }
   if (!emulated()) return;
-  const EmulatorCounts counts(GetParam());
+  const EmulatorCounts counts(GetParam().libraries.driver);
   EXPECT_GT(counts.instructions(target().hopper ? "wgmma.mma_async" : "mma.sync"), 0);
   EXPECT_EQ(counts.bank_conflicts(), 0);
   EXPECT_EQ(counts.global_accesses(ckw_emulator_store, 16), 128 * 64 / 8);
@@ -253,6 +254,36 @@ TEST_P(TensorCores, ComputedFactorAndFusedEpilogue) {
   const std::vector<double> sums = multiply(a.values(), lowered, size);
   EXPECT_TRUE(
       equals(c, [&](std::int64_t i) { return std::clamp(sums[i] + bias[i % size.n], -128.0, 127.0); }));
+}
+
+TEST_P(TensorCores, TwoProductsShareALoopAndTheEpilogueLoadsWidely) {
+  constexpr int width = 64;
+  KernelWriter w("gated", target());
+  const Tensor x = w.input("x", {f16, {"m", Extent("k", 8)}});
+  const Tensor gate = w.input("gate", {f16, {Extent("k", 8), width}});
+  const Tensor up = w.input("up", gate.spec());
+  const Tensor residual = w.input("residual", {f16, {"m", width}});
+  const Tensor y = w.output("y", residual.spec());
+  const auto add = [&](const Position& at, const Tile& values) {
+    w.store(y, at, values + w.load(residual, at));
+  };
+  ops::gated_matmul(w, x, gate, up, add, {.activation = ops::relu, .matmul = {.tiling = {{64, width, 16}}}});
+  const Program program = build(w.finish());
+  for (const Size size : {Size{70, width, 0}, {70, width, 200}, {64, width, 48}}) {
+    const Array a = factor(f16, {size.m, size.k}), r = integers(f16, {size.m, width}, -500, 500);
+    const Array g = factor(f16, {size.k, width}), u = integers(f16, {size.k, width}, -1, 1);
+    Array result(f16, r.dims());
+    run(program, {a, g, u, r, result});
+    const std::vector<double> gates = multiply(a.values(), g.values(), size);
+    const std::vector<double> ups = multiply(a.values(), u.values(), size);
+    EXPECT_TRUE(near(result, [&](std::int64_t i) { return (std::max(gates[i], 0.0) * ups[i]) + r[i]; }, {}));
+  }
+  if (!emulated()) return;
+  const EmulatorCounts counts(GetParam().libraries.driver);
+  EXPECT_EQ(counts.global_accesses(ckw_emulator_load, 16), 64 * width / 8);
+  EXPECT_EQ(counts.sector_use({ckw_emulator_load, ckw_emulator_store}), 1);
+  // One for each of 128 threads and 3 steps.
+  EXPECT_EQ(counts.instructions("wgmma.commit_group"), target().hopper ? 128 * 3 : 0);
 }
 
 TEST_P(TensorCores, GatheredRowsAreCopiedAsynchronously) {

@@ -84,19 +84,22 @@ TEST_P(Rows, AResultThatIsTooShortIsRefused) {
 }
 
 TEST_P(Rows, CrossEntropy) {
-  const Array logits = uniform(f16, {5, 37}, -9, 9);
-  const Array labels = Array::of(i64, {5}, {0, 36, -100, 37, 11});
-  Array loss(f32, {5});
-  KernelWriter w("cross_entropy", target());
-  const Tensor x = w.input("x", logits.spec());
-  const Tensor classes = w.input("labels", labels.spec());
-  ops::cross_entropy(w, x, ops::from(w, x), ops::from(w, classes),
-                     ops::into(w, w.output("loss", loss.spec())), {.ignore = -100});
-  run(w.finish(), {logits, labels, loss});
-  const auto of = [&](int row, int label) {
-    return log_sum_exp(line_through(logits, {row, 0}, {1})) - logits.at({row, label});
-  };
-  EXPECT_TRUE(near(loss, {of(0, 0), of(1, 36), 0, not_a_number, of(4, 11)}, {.absolute = 1e-5}));
+  // On a GPU, the longer rows have a group each.
+  for (const int count : {37, 2051}) {
+    const Array logits = uniform(f16, {5, count}, -9, 9);
+    const Array labels = Array::of(i64, {5}, {0, count - 1, -100, count, 11});
+    Array loss(f32, {5});
+    KernelWriter w("cross_entropy", target());
+    const Tensor x = w.input("x", logits.spec());
+    const Tensor classes = w.input("labels", labels.spec());
+    ops::cross_entropy(w, x, ops::from(w, x), ops::from(w, classes),
+                       ops::into(w, w.output("loss", loss.spec())), {.ignore = -100});
+    run(w.finish(), {logits, labels, loss});
+    const auto of = [&](int row, int label) {
+      return log_sum_exp(line_through(logits, {row, 0}, {1})) - logits.at({row, label});
+    };
+    EXPECT_TRUE(near(loss, {of(0, 0), of(1, count - 1), 0, not_a_number, of(4, 11)}, {.absolute = 1e-5}));
+  }
 }
 
 TEST_P(Rows, LayerNormOfAnyLength) {

@@ -101,8 +101,16 @@ Tensor Arguments::tensor(const Strided& strided, Parameter::Kind kind) {
   }
   TensorSpec spec{.dtype = strided.dtype, .blocks = strided.blocks};
   for (const Dim& dim : strided.shape) spec.dims.push_back(extent(dim, least_general_size));
+  Strided passed = strided;
   if (!is_row_major(strided)) {
-    for (const Dim& stride : strided.strides) spec.strides.push_back(extent(stride, least_general_stride));
+    for (Dim& stride : passed.strides) {
+      Extent& known = spec.strides.emplace_back(extent(stride, least_general_stride));
+      // TMA needs positive strides. Such a one is 0 only in an empty tensor, where any will do.
+      if (!w_.target().hopper || stride.as_constant() || !stride.is_natural()) continue;
+      known.positive = true;
+      known.name += " or more";
+      stride = max(stride, known.multiple_of);
+    }
   }
   // A constant has a buffer of its own. Any other tensor lies somewhere in the arena, or in the caller's
   // buffer.
@@ -110,7 +118,7 @@ Tensor Arguments::tensor(const Strided& strided, Parameter::Kind kind) {
     spec.offset = dynamic(std::gcd(strided.offset.known_factor(), port_alignment));
   const bool reads = kind == Parameter::Kind::input;
   const std::string name = reads ? fmt::format("x{}", inputs_++) : fmt::format("y{}", outputs_++);
-  passed_.emplace_back(strided);
+  passed_.emplace_back(std::move(passed));
   const Tensor declared = reads                             ? w_.input(name, spec)
                           : kind == Parameter::Kind::output ? w_.output(name, spec)
                                                             : w_.inout(name, spec);

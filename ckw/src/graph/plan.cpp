@@ -80,6 +80,7 @@ Plan plan(const Graph& graph, const Target& target, const PlanOptions& options, 
   }
 
   if (options.fuse) net = recognise(net);
+  if (options.fuse && !target.cpu) net = split_rows(net, target);
   write_steps(state, arrange(net, target, formats), options, expressions, result, where);
   return result;
 }

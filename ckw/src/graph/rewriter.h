@@ -57,6 +57,8 @@ class Rewriter {
 [[nodiscard]] Net fix_dims(const Net& net, const DimValues& values, Where where);
 /// Finds attention that is written out, and folds scales for each channel into constant filters.
 [[nodiscard]] Net recognise(const Net& net);
+/// Shares each of a few long rows among a GPU's groups.
+[[nodiscard]] Net split_rows(const Net& net, const Target& target);
 /// Chooses layouts, packs weights, and has each output stored in its format.
 [[nodiscard]] Net arrange(const Net& net, const Target& target, const std::vector<Format>& output_formats);
 

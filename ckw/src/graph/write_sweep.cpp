@@ -1,7 +1,9 @@
 // Kernels that sweep a domain: elementwise ones, and chains of reductions over one set of axes.
 #include <algorithm>
+#include <set>
 
 #include "ckw/ops/reorder.h"
+#include "graph/joint_folds.h"
 #include "graph/kernels.h"
 #include "ops/sweep.h"
 
@@ -158,8 +160,8 @@ const ops::Fold& fold_of(std::string_view op) {
   return op == "max" ? ops::max_fold : ops::min_fold;
 }
 
-/// Each reduction is a pass over the rows, and one more stores what has an element for each position. Where a
-/// block holds whole rows, the passes share their values.
+/// Each reduction, or pair that `fold_jointly` knows, is a pass over the rows, and one more stores what has
+/// an element for each position. Where a block holds whole rows, the passes share their values.
 void write_rows(const Writing& writing, Space& space, const ops::Sweep& sweep) {
   const Grouping& grouping = writing.grouping;
   const Group& group = *writing.piece.group;
@@ -172,16 +174,23 @@ void write_rows(const Writing& writing, Space& space, const ops::Sweep& sweep) {
 
   evaluator.forget_fixed();
   Place& row = space.place(sweep.result(), false);
+  std::set<int> folded;
   for (const int id : group.members) {
     const Primitive& member = grouping.net[id];
-    if (grouping.frame[id] >= 0 || member.shape == group.domain) continue;
+    if (grouping.frame[id] >= 0 || member.shape == group.domain || folded.contains(id)) continue;
     if (member.kind != Kind::reduce) {
       evaluator.fix(id, evaluator.value(id, row));
       continue;
     }
-    const Tile result = sweep.fold(fold_of(member.op), sweep.reading([&](const Position& at) {
-      return evaluator.value(member.inputs[0], block(at));
-    }));
+    const ops::Source x =
+        sweep.reading([&](const Position& at) { return evaluator.value(member.inputs[0], block(at)); });
+    if (const std::optional<JointFold> pair = fold_jointly(grouping, id, sweep, x)) {
+      evaluator.fix(id, pair->first_result);
+      evaluator.fix(pair->second, pair->second_result);
+      folded.insert(pair->second);
+      continue;
+    }
+    const Tile result = sweep.fold(fold_of(member.op), x);
     evaluator.fix(id, is_float(member.dtype) ? result : ckw::cast(result, member.dtype));
   }
 

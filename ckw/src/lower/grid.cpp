@@ -1,5 +1,7 @@
 // The grid: a launch has one dimension, so no axis has a limit of its own, and each group finds its blocks.
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "ir/host_value.h"
 #include "lower/lowering.h"
@@ -7,9 +9,14 @@
 namespace ckw::lower {
 namespace {
 
-/// Groups that run together cover this many block rows of a matrix product, so that they share operands in
-/// L2.
-constexpr int band_rows = 8;
+/// Groups that run together cover this many block rows of a matrix product. The squarer the patch that they
+/// make, the more operands they share in L2.
+int rows_in_band(const tir::Program& program) {
+  const double aspect =
+      static_cast<double>(program.grid.back().size) / program.grid[program.grid.size() - 2].size;
+  const double rows = std::clamp(std::sqrt(program.target.compute_units * aspect), 8.0, 32.0);
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(rows)));
+}
 
 bool wants_bands(const Lowering& l) {
   const std::vector<tir::GridAxis>& grid = l.program.grid;
@@ -37,6 +44,7 @@ std::vector<Expr> block_numbers(Lowering& l, Expr work, const std::vector<Expr>&
   std::vector<Expr> numbers(counts.size());
   auto axis = static_cast<int>(counts.size()) - 1;
   if (wants_bands(l) && !counts[axis].is(1) && !counts[axis - 1].is(1)) {
+    const int band_rows = rows_in_band(l.program);
     const Expr rows = counts[axis - 1];
     const Expr columns = counts[axis];
     const Expr within = axis == 1 ? work : work % (rows * columns);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "core/images.h"
 #include "lower/access_patterns.h"
@@ -122,16 +123,27 @@ class UnrolledLoops {
       digit_loops(depth, lower, coordinate * digit.size + thread_digit(l_.b, digit), index);
       return;
     }
-    l_.b.for_(counter_name(axis, nest_.type.rank), l_.b.index(0), l_.b.index(digit.size),
-              l_.b.index(lower.empty() ? lanes : 1), unroll_, [&](Expr counter) {
-                digit_loops(depth, lower, coordinate * digit.size + counter, index * digit.size + counter);
-              });
+    const auto loop = [&] {
+      l_.b.for_(counter_name(axis, nest_.type.rank), l_.b.index(0), l_.b.index(digit.size),
+                l_.b.index(lower.empty() ? lanes : 1), unroll_, [&](Expr counter) {
+                  digit_loops(depth, lower, coordinate * digit.size + counter, index * digit.size + counter);
+                });
+    };
+    if (!lower.empty() || digit.size == lanes || !limits_[axis] ||
+        !limits_[axis].facts().multiple_of(digit.size)) {
+      loop();
+      return;
+    }
+    // A run exists wholly or not at all, so one test serves it.
+    const Expr limit = std::exchange(limits_[axis], {});
+    l_.b.if_(coordinate * digit.size < limit, loop);
+    limits_[axis] = limit;
   }
 
   Lowering& l_;
   const Nest& nest_;
   int lanes_;
-  const PerAxis<Expr>& limits_;
+  PerAxis<Expr> limits_;
   const Visit& visit_;
   std::vector<int> order_;
   int unroll_ = -1;

@@ -15,6 +15,8 @@ using Mode = MemoryUse::Mode;
 constexpr int cpu_chains = 4;
 /// The most threads' results that one thread reads from shared memory in a round.
 constexpr int shared_radix = 16;
+/// Of a GPU thread's elements. Each run has a test, so with this many, whole tiles get a version without.
+constexpr int many_runs = 16;
 
 class Reduction {
  public:
@@ -36,6 +38,8 @@ class Reduction {
       nest_.type.bounds[1 - axis_] = none;
       nest_.fast_interior = true;
     }
+    if (!l.plan.rolled && nest_.layout[axis_].registers() >= many_runs * nest_.layout[axis_].run())
+      nest_.fast_interior = true;
   }
 
   void run() {

@@ -72,14 +72,30 @@ Expr compute_table(Lowering& l, Id id, const Position& position) {
   return l.b.load(l.slots[id].buffer, index);
 }
 
+/// Whether it is a constant plus an exponential, as a sigmoid's divisor is. That has an error of its own, so
+/// nothing can count on how a quotient by it is rounded.
+bool is_logistic(const tir::Program& program, const tir::Op& sum) {
+  const auto is_map = [](const tir::Op& op, Opcode opcode) {
+    return op.kind == Kind::map && op.get<Opcode>() == opcode;
+  };
+  const auto has_constant_at = [&](int slot) {
+    return program[sum.operands[slot]].kind == Kind::constant &&
+           is_map(program[sum.operands[1 - slot]], Opcode::exp);
+  };
+  return is_map(sum, Opcode::add) && (has_constant_at(0) || has_constant_at(1));
+}
+
 Expr compute_map(Lowering& l, Id id, const Position& position) {
   const tir::Op& op = l.program[id];
   Opcode opcode = op.get<Opcode>();
   std::array<Expr, 3> operands;
   for (int slot = 0; slot < std::ssize(op.operands); ++slot)
     operands[slot] = evaluate_operand(l, id, slot, position);
+  const bool has_ptx = l.program.target.sm > 0 && op.type.dtype == f32;
+  if (has_ptx && opcode == Opcode::div && is_logistic(l.program, l.program[op.operands[1]]))
+    return ptx::quick_quotient(operands[0], operands[1]);
   if (opcode == Opcode::exp2_flushed) {
-    if (l.program.target.sm > 0 && op.type.dtype == f32) return ptx::exp2_flushed(operands[0]);
+    if (has_ptx) return ptx::exp2_flushed(operands[0]);
     opcode = Opcode::exp2;
   }
   const bool cpu_power =
@@ -117,8 +133,9 @@ Expr read_lanes(Lowering& l, const Piece& piece, const Position& position) {
 }
 
 Expr evaluate_lazily(Lowering& l, Id id, const Position& position) {
-  if (l.plan[id].uses == 1) return compute(l, id, position);
   Slot& slot = l.slots[id];
+  // A wide store leaves memos of what it has loaded.
+  if (l.plan[id].uses == 1 && slot.memo_visit != position.visit) return compute(l, id, position);
   if (slot.memo_visit != position.visit) slot.memos.clear();
   slot.memo_visit = position.visit;
   const auto known = std::ranges::find(slot.memos, position.coordinates, &Slot::Memo::coordinates);

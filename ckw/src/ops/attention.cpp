@@ -116,14 +116,21 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
     acc.set(dot(w.target().cpu ? weights : cast(weights, stored), values, acc * decay, options.dot));
   };
 
+  const auto attend_all = [&](const Span& block) { attend(block, false); };
+  // Beside tensor cores, the tests for a short last block would double the loop, so it gets one of its own.
+  const std::optional<std::int64_t> known = w.index(dims.keys).as_constant();
+  const bool peels = w.target().sm >= 80 && size_of(stored) == 2 && !decoding &&
+                     (!known || (*known > tiling.keys && *known % tiling.keys != 0));
+  const Tile whole =
+      peels ? (w.index(dims.keys) / tiling.keys * tiling.keys).named("whole") : w.index(dims.keys);
   if (options.causal == Causal::no || decoding) {
-    const Tile keys = options.causal == Causal::from_first ? min(w.index(dims.keys), 1) : w.index(dims.keys);
-    w.loop(keys, tiling.keys, [&](const Span& block) { attend(block, false); });
+    w.loop(options.causal == Causal::from_first ? min(whole, 1) : whole, tiling.keys, attend_all);
+    if (peels) w.loop(dims.keys, tiling.keys, {.begin = whole, .stages = 1}, attend_all);
   } else {
     // Only the blocks that the diagonal crosses pay for the comparison.
-    const Tile diagonal =
-        (max(rows.span.origin() + lead + 1, 0) / tiling.keys * tiling.keys).named("diagonal");
-    w.loop(dims.keys, tiling.keys, {.stop = diagonal}, [&](const Span& block) { attend(block, false); });
+    const Tile crossing = max(rows.span.origin() + lead + 1, 0) / tiling.keys * tiling.keys;
+    const Tile diagonal = (peels ? min(crossing, whole) : crossing).named("diagonal");
+    w.loop(whole, tiling.keys, {.stop = diagonal}, attend_all);
     const Tile end = rows.span.origin() + lead + rows.span.size();
     // A CPU's loops run to a span's limit, so a nearer one saves work. A GPU's copies prefer the tensor's
     // own.

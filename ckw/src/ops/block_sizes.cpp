@@ -16,6 +16,9 @@ constexpr int most_spans = max_tile_rank - 1;
 struct Budget {
   /// The most that a CPU's second-level cache, or a GPU's registers, should hold for several passes.
   std::int64_t whole;
+  /// A block of reduced axes that are known to be longer. It stays in a CPU's nearest cache, and gives a
+  /// GPU's threads much work for each time that they meet.
+  std::int64_t walked;
   /// A block that is worth starting a group for.
   std::int64_t block;
   /// The span for a contiguous axis of unknown size, and for a kept one across which is reduced.
@@ -27,11 +30,15 @@ struct Budget {
 Budget budget_of(const Target& target, bool reduces) {
   if (target.cpu)
     return {.whole = 65536,
+            .walked = 4096,
             .block = reduces ? 2048 : 16384,
             .unknown_row = reduces ? 65536 : 2048,
             .columns = 256,
             .square = 64};
-  return {.whole = 16 * std::int64_t{std::min(target.max_threads, 1024)},
+  // On CUDA, half of a multiprocessor's registers.
+  const std::int64_t whole = std::int64_t{target.sm > 0 ? 32 : 16} * std::min(target.max_threads, 1024);
+  return {.whole = whole,
+          .walked = target.sm > 0 ? whole / 2 : 4096,
           .block = 2048,
           .unknown_row = reduces ? 2048 : 256,
           .columns = 32,
@@ -83,8 +90,8 @@ class BlockSizer {
         take(axis, room);
         continue;
       }
-      // What cannot be whole is walked in blocks small enough to stay in the nearest cache.
-      const std::int64_t walked = dims_[axis] || elements_ > 1 ? 2 * budget.block : budget.unknown_row;
+      const std::int64_t unknown = elements_ > 1 ? 2 * budget.block : budget.unknown_row;
+      const std::int64_t walked = dims_[axis] ? budget.walked : unknown;
       if (first || walked / elements_ >= 2) take(axis, std::max<std::int64_t>(walked / elements_, 8));
       return;
     }

@@ -31,13 +31,21 @@ void normalise(KernelWriter& w, std::string_view name, bool centres, const Domai
       sweep.writing([&](const Position& at, const Tile& values) { out(at, affine(options, at, values)); });
   sweep.specialise([&] {
     const Source values = sweep.kept(sweep.reading(with_residual(x, options)));
-    // The mean is taken out before squaring: the mean of squares less the squared mean would cancel.
-    const Tile mean = centres ? (sweep.fold(sum_fold, values) / count).named("mean") : Tile();
+    Tile mean;
+    Tile squares;
     const auto centred = [&](const Tile& block) { return centres ? block - mean : cast(block, type); };
-    const Tile squares = sweep.fold(sum_fold, [&](const Position& at) {
-      const Tile distance = centred(values(at));
-      return distance * distance;
-    });
+    if (centres && !sweep.whole()) {
+      const std::pair<Tile, Tile> moments = sweep.moments(values, type);
+      mean = (moments.first / count).named("mean");
+      squares = moments.second;
+    } else {
+      // The mean is taken out before squaring: the mean of squares less the squared mean would cancel.
+      if (centres) mean = (sweep.fold(sum_fold, values) / count).named("mean");
+      squares = sweep.fold(sum_fold, [&](const Position& at) {
+        const Tile distance = centred(values(at));
+        return distance * distance;
+      });
+    }
     const Tile scale = rsqrt(squares / count + options.epsilon).named("scale");
     sweep.walk([&](const Position& at) {
       const Tile block = values(at);

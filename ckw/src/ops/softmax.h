@@ -14,7 +14,8 @@ struct Exponentials {
   Source powers;
 };
 
-/// One pass over `x`, or two over a block that is whole.
-[[nodiscard]] Exponentials exponentials(const Sweep& sweep, const Source& x, DType type);
+/// One pass over `x`, or two over a block that is whole. `with_powers` says that they will be asked for.
+[[nodiscard]] Exponentials exponentials(const Sweep& sweep, const Source& x, DType type,
+                                        bool with_powers = false);
 
 }  // namespace ckw::ops

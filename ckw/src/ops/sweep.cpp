@@ -86,25 +86,23 @@ void Sweep::walk(const std::function<void(const Position&)>& body) const {
     body(block_);
     return;
   }
-  Position at = result_;
-  walk_from(0, at, body);
+  walk_from(0, result_, w_.index(1), [&](const Position& at, const Tile&) { body(at); });
 }
 
-void Sweep::walk_from(std::size_t depth, Position& at,
-                      const std::function<void(const Position&)>& body) const {
+void Sweep::walk_from(std::size_t depth, Position at, const Tile& count, const CountingBody& body) const {
   if (depth == reduced_.size()) {
-    body(at);
+    body(at, count);
     return;
   }
   const int axis = reduced_[depth];
-  const auto step = [&](const Operand& entry) {
+  const auto step = [&](const Operand& entry, const Tile& covered) {
     at[axis] = entry;
-    walk_from(depth + 1, at, body);
+    walk_from(depth + 1, at, covered, body);
   };
   if (sizes_[axis] > 0) {
-    w_.loop(dims_[axis], sizes_[axis], [&](const Span& span) { step(span); });
+    w_.loop(dims_[axis], sizes_[axis], [&](const Span& span) { step(span, count * span.count()); });
   } else {
-    w_.for_(0, dims_[axis], [&](const Tile& position) { step(position); });
+    w_.for_(0, dims_[axis], [&](const Tile& position) { step(position, count); });
   }
 }
 
@@ -135,6 +133,27 @@ Tile Sweep::fold(const Fold& fold, const Source& values) const {
     running.set(fold.combine(running, at_the_end ? values(at) : this->fold(fold, values(at))));
   });
   return at_the_end ? this->fold(fold, running.get()) : running.get();
+}
+
+std::pair<Tile, Tile> Sweep::moments(const Source& values, DType type) const {
+  const Var total = state("total", type, 0);
+  const Var squares = state("squares", type, 0);
+  const Var seen = w_.var("seen", w_.constant(type, 0));
+  walk_from(0, result_, w_.index(1), [&](const Position& at, const Tile& elements) {
+    const Tile block = values(at);
+    const Tile count = cast(elements, type);
+    const Tile sum = fold(sum_fold, block);
+    const Tile mean = (sum / count).named("block_mean");
+    const Tile distance = block - mean;
+    const Tile own_squares = fold(sum_fold, distance * distance);
+    // Two parts' squares add up, with a term for the gap between their means.
+    const Tile gap = (mean - total / max(seen, 1)).named("gap");
+    const Tile weight = (seen * count / (seen + count)).named("weight");
+    squares.set(fma(gap, gap * weight, squares + own_squares));
+    total += sum;
+    seen += count;
+  });
+  return {total.get(), squares.get()};
 }
 
 Var Sweep::state(std::string_view name, DType type, const Operand& initial) const {

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "ckw/ops/domain.h"
 
@@ -31,6 +32,7 @@ class Sweep {
   /// Calls `body`, twice under a condition if only the launch can tell whether one block holds all of the
   /// reduced axes. Within it, `whole` says which.
   void specialise(const Body& body);
+  [[nodiscard]] KernelWriter& writer() const { return w_; }
   [[nodiscard]] bool whole() const { return whole_; }
 
   /// Visits the blocks along the reduced axes, in order.
@@ -39,6 +41,8 @@ class Sweep {
   [[nodiscard]] Tile fold(const Fold& fold, const Source& values) const;
   /// Over the reduced axes of one block.
   [[nodiscard]] Tile fold(const Fold& fold, Tile block) const;
+  /// Each result's sum, and its sum of squared distances from the mean, in one walk over the blocks.
+  [[nodiscard]] std::pair<Tile, Tile> moments(const Source& values, DType type) const;
   /// A variable shaped like what a fold gives.
   [[nodiscard]] Var state(std::string_view name, DType type, const Operand& initial) const;
   /// The type of what a source gives.
@@ -62,7 +66,10 @@ class Sweep {
   [[nodiscard]] int tile_axis(int axis) const;
 
  private:
-  void walk_from(std::size_t depth, Position& at, const std::function<void(const Position&)>& body) const;
+  /// Also takes how many of the block's elements each result covers.
+  using CountingBody = std::function<void(const Position&, const Tile& count)>;
+
+  void walk_from(std::size_t depth, Position at, const Tile& count, const CountingBody& body) const;
   [[nodiscard]] Operands shape_of(const Position& at) const;
 
   KernelWriter& w_;

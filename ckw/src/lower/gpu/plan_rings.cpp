@@ -33,7 +33,6 @@ class RingPlanner {
     for (Batch& batch : plan_.batches) {
       if (by_tma(batch)) {
         join_ring(batch);
-        batch.overlapped = overlapped_dot(batch);
       } else {
         batch.ring = static_cast<int>(plan_.ring_slots.size());
         plan_.ring_slots.push_back(loop_slots(batch, spare));
@@ -106,8 +105,26 @@ class RingPlanner {
     plan_.batches.push_back(std::move(batch));
   }
 
-  /// The two factors of one dot share their barriers if nothing else uses either.
   void gather_tma(Id stage) {
+    const Id overlapped = last_accumulation(program_.parent(stage));
+    plan_[stage].batch = overlapped != none ? batch_of_loop(overlapped) : batch_of_dot(stage);
+    plan_.batches[plan_[stage].batch].stages.push_back(stage);
+  }
+
+  int add_batch(Batch batch) {
+    plan_.batches.push_back(std::move(batch));
+    return static_cast<int>(plan_.batches.size()) - 1;
+  }
+
+  /// All the factors of a loop that only accumulates share their barriers.
+  int batch_of_loop(Id last_dot) {
+    const auto known = std::ranges::find(plan_.batches, last_dot, &Batch::overlapped);
+    return known != plan_.batches.end() ? static_cast<int>(known - plan_.batches.begin())
+                                        : add_batch({.last_user = last_dot, .overlapped = last_dot});
+  }
+
+  /// So do the two of one dot, if nothing else uses either.
+  int batch_of_dot(Id stage) {
     const std::vector<Id>& block = program_.blocks[program_[stage].block].ops;
     const Id last_user =
         *std::ranges::find_if(block, [&](Id id) { return plan_[id].end_time >= plan_[stage].last_use; });
@@ -116,9 +133,7 @@ class RingPlanner {
     const bool together = plan_[other].feed == Feed::tma && plan_[other].batch >= 0 &&
                           plan_[other].uses == 1 && plan_[stage].uses == 1 &&
                           program_[other].block == program_[stage].block;
-    plan_[stage].batch = together ? plan_[other].batch : static_cast<int>(plan_.batches.size());
-    if (!together) plan_.batches.push_back({.last_user = last_user});
-    plan_.batches[plan_[stage].batch].stages.push_back(stage);
+    return together ? plan_[other].batch : add_batch({.last_user = last_user});
   }
 
   /// Batches of one form share a ring if each is released before the next is needed.
@@ -142,18 +157,27 @@ class RingPlanner {
     plan_.ring_slots.push_back(1);
   }
 
-  /// The dot of a loop that does nothing but add that dot to a variable; or none.
-  [[nodiscard]] Id overlapped_dot(const Batch& batch) const {
-    const Id dot = batch.last_user;
-    const Id loop = program_.parent(dot);
-    if (program_[dot].kind != Kind::dot || loop == none || program_[loop].kind != Kind::loop) return none;
-    if (batch.stages.size() != 2 || !adds_in_place(program_, plan_, dot)) return none;
+  /// The last dot of a loop that does nothing but fetch factors by TMA and add their dots to variables; or
+  /// none.
+  [[nodiscard]] Id last_accumulation(Id loop) const {
+    if (loop == none || program_[loop].kind != Kind::loop) return none;
+    const int block = program_[loop].blocks[0];
+    const auto fetched = [&](Id id) { return plan_[id].feed == Feed::tma && program_[id].block == block; };
+    std::vector<Id> dots;
+    for (const Id id : program_.blocks[block].ops) {
+      const tir::Op& op = program_[id];
+      if (op.kind == Kind::dot && fetched(op.operands[0]) && fetched(op.operands[1]) &&
+          adds_in_place(program_, plan_, id))
+        dots.push_back(id);
+    }
     const auto belongs = [&](Id id) {
       const tir::Op& op = program_[id];
-      return id == dot || id == program_[dot].operands[2] || plan_[id].feed == Feed::tma ||
-             is_repeatable(program_, id) || (op.kind == Kind::assign && op.operands[0] == dot);
+      return fetched(id) || is_repeatable(program_, id) || std::ranges::any_of(dots, [&](Id dot) {
+               return id == dot || id == program_[dot].operands[2] ||
+                      (op.kind == Kind::assign && op.operands[0] == dot);
+             });
     };
-    return std::ranges::all_of(program_.blocks[program_[dot].block].ops, belongs) ? dot : none;
+    return !dots.empty() && std::ranges::all_of(program_.blocks[block].ops, belongs) ? dots.back() : none;
   }
 
   /// As many as leave room for a second group on the multiprocessor, or failing that, as fit.

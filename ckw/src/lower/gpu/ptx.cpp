@@ -84,6 +84,14 @@ Expr exp2_flushed(Expr x) {
                        f32, std::array{x});
 }
 
+Expr quick_quotient(Expr x, Expr y) {
+  return call_per_lane(helper("ckw_quick_quotient", "float x, float y", R"(  float quotient;
+  asm("div.full.f32 %0, %1, %2;" : "=f"(quotient) : "f"(x), "f"(y));
+  return quotient;)",
+                              "float"),
+                       f32, std::array{x, y});
+}
+
 Expr warp_number(kir::Builder& b) {
   return b.call(helper("ckw_warp", "", "  return __shfl_sync(0xffffffff, threadIdx.x / 32, 0);", "int"), {},
                 kir::Type{});

@@ -29,6 +29,8 @@ void load_matrices(Expr words, Expr row, int count, bool transposed);
 /// Each nibble of `selector` picks one of the 8 bytes of `low` and `high`.
 [[nodiscard]] Expr permute_bytes(Expr low, Expr high, Expr selector);
 [[nodiscard]] Expr exp2_flushed(Expr x);
+/// Within 2 ULP. The exact quotient has a branch, across which the compiler overlaps no work.
+[[nodiscard]] Expr quick_quotient(Expr x, Expr y);
 
 // Hopper.
 

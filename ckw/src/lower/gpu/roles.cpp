@@ -85,12 +85,6 @@ Expr take_slot(Lowering& l, const Batch& batch, kir::Buffer barriers) {
   return slot;
 }
 
-/// The batch that is complete at this stage, or null.
-const Batch* batch_ending_at(const Lowering& l, Id stage) {
-  const Batch& batch = l.plan.batches[l.plan[stage].batch];
-  return batch.stages.back() == stage ? &batch : nullptr;
-}
-
 class Producer {
  public:
   explicit Producer(Lowering& l) : l_(l), needed_(l.program.ops.size()) {
@@ -112,7 +106,8 @@ class Producer {
       } else if (op.kind == Kind::if_) {
         lower_if(l_, op, [&](int inner) { lower(inner); });
       } else if (op.kind == Kind::stage) {
-        if (const Batch* batch = batch_ending_at(l_, id)) fetch(*batch);
+        const Batch& batch = l_.plan.batches[l_.plan[id].batch];
+        if (id == batch.stages.back()) fetch(batch);
       } else if (l_.plan[id].home == Home::scalar) {
         lower_op(l_, id);
       }
@@ -183,7 +178,10 @@ void lower_roles(Lowering& l) {
 }
 
 void await_stage(Lowering& l, Id stage) {
-  if (const Batch* batch = batch_ending_at(l, stage)) take_slot(l, *batch, l.rings[batch->ring].full);
+  const Batch& batch = l.plan.batches[l.plan[stage].batch];
+  // In a loop that only accumulates, a dot may come before the last stage.
+  if (stage == (batch.overlapped != none ? batch.stages.front() : batch.stages.back()))
+    take_slot(l, batch, l.rings[batch.ring].full);
 }
 
 Id overlapped_dot(const Lowering& l, Id loop) {

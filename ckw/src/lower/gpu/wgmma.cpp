@@ -60,7 +60,8 @@ void lower_wgmma_dot(const Dot& dot) {
   const int steps = l.program[a].type.shape[1] * size_of(instruction.a) / step_bytes;
   const int strips = dot.result.shape[0] / 2;
   const int warpgroups = l.plan.threads / warpgroup_size;
-  const bool overlapped = overlapped_dot(l, l.program.parent(dot.id)) == dot.id;
+  const Id last_overlapped = overlapped_dot(l, l.program.parent(dot.id));
+  const bool overlapped = last_overlapped != none;
 
   std::optional<Described> a_matrix;
   if (l.plan[a].feed != Feed::fragments) a_matrix.emplace(l, dot.id, 0, l.warpgroup * strip_rows);
@@ -83,17 +84,24 @@ void lower_wgmma_dot(const Dot& dot) {
                  dot.uniform_addend ? step > 0 : l.b.constant(boolean, true));
     });
   });
+  if (overlapped && dot.id != last_overlapped) return;
   ptx::wgmma_commit(l.b);
   ptx::wgmma_wait(l.b, overlapped ? 1 : 0);
   if (!overlapped) pin(l, dot.result.array, dot.type.dtype, dot.result.size());
 }
 
 void overlap_wgmmas(Lowering& l, Id dot, const kir::Builder::Body& loop) {
-  const Piece sums = l.slots[l.plan[dot].partner].piece;
-  pin(l, sums.array, l.program[dot].type.dtype, sums.size());
+  const auto pin_sums = [&] {
+    for (const Id id : l.program.blocks[l.program[dot].block].ops) {
+      if (l.program[id].kind != Kind::dot) continue;
+      const Piece sums = l.slots[l.plan[id].partner].piece;
+      pin(l, sums.array, l.program[id].type.dtype, sums.size());
+    }
+  };
+  pin_sums();
   loop();
   ptx::wgmma_wait(l.b, 0);
-  pin(l, sums.array, l.program[dot].type.dtype, sums.size());
+  pin_sums();
 }
 
 }  // namespace ckw::lower
