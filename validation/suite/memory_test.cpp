@@ -1,6 +1,7 @@
 // Windows, masks, gathers, scatters, atomics, and tensors that a kernel both writes and reads.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "support/probe.h"
 
@@ -86,6 +87,24 @@ using Update = std::function<double(double, double)>;
 
 Update on_bits(const std::function<long(long, long)>& update) {
   return [update](double a, double b) { return static_cast<double>(update(std::lround(a), std::lround(b))); };
+}
+
+/// On a CPU, an output of 16 MiB or more is written past the caches, from each row's first aligned element
+/// on.
+TEST_P(Memory, LargeOutputsWithRowsOfAnyAlignment) {
+  if (simulated() || !target().cpu) GTEST_SKIP() << "only a real CPU has this path";
+  KernelWriter w("number", target());
+  const Tensor y = w.output("y", {i32, {"m", "n"}});
+  const auto [i, j] = w.grid({y.dim(0), 3}, {y.dim(1), 600});
+  w.store(y, {i, j}, column(i) * y.dim(1) + j);
+  const Program number = build(w.finish());
+  for (const Dims& dims : {Dims{4201, 1001}, Dims{5, 605}}) {
+    const TensorView filled = device().tensor(i32, dims);
+    number.launch({filled});
+    std::vector<std::int32_t> expected(filled.desc.elements());
+    std::iota(expected.begin(), expected.end(), 0);
+    EXPECT_TRUE(filled.download<std::int32_t>() == expected) << dims[0];
+  }
 }
 
 TEST_P(Memory, AtomicsOfEveryKind) {

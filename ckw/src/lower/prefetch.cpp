@@ -6,6 +6,7 @@
 #include "lower/access_patterns.h"
 #include "lower/address.h"
 #include "lower/nest.h"
+#include "lower/streaming.h"
 
 namespace ckw::lower {
 namespace {
@@ -53,7 +54,8 @@ bool can_prefetch(const tir::Program& program, const Plan& plan, Id host, Id acc
     if (plan[needed].time > plan[host].time) return false;
     moves = moves || step_to_next_tile(program, access, origin) > 0;
   }
-  return op.kind == Kind::store ? plan[access].time > plan[host].time : moves;
+  return op.kind == Kind::store ? plan[access].time > plan[host].time && !may_stream(program, plan, access)
+                                : moves;
 }
 
 Expr index_at(Lowering& l, Id access, const Position& position, bool in_next_tile) {
@@ -88,7 +90,8 @@ void plan_prefetches(const tir::Program& program, Plan& plan) {
     for (const Id id : block.ops) {
       if (!is_nest(program, plan, id) || nest_type(program, id).elements() * 4 < least_tile_bytes) continue;
       ++passes;
-      const bool computes = program[id].kind == Kind::reduce || program[id].kind == Kind::map;
+      const bool computes =
+          program[id].kind == Kind::reduce || program[id].kind == Kind::map || may_stream(program, plan, id);
       if (computes && (host == none || plan[id].cost >= plan[host].cost)) host = id;
     }
     if (host == none || passes < 2) continue;

@@ -2,6 +2,7 @@
 #include "lower/epilogue.h"
 #include "lower/gpu/gpu.h"
 #include "lower/prefetch.h"
+#include "lower/streaming.h"
 
 namespace ckw::lower {
 namespace {
@@ -94,7 +95,7 @@ void lower_store(Lowering& l, Id id) {
     lower_dot(l, dot);
     return;
   }
-  if (store_wide(l, id)) return;
+  if (store_wide(l, id) || store_streaming(l, id)) return;
   const int slot = l.program.tensor_of(l.program[id]).parameter.spec.rank() + 1;
   copy(
       l, nest_of(l, id), l.plan[id].read_axis,

@@ -1,0 +1,16 @@
+// Stores that bypass a CPU's caches. A plain store first reads the line that it overwrites, which is a third
+// of a copy's traffic, and an output that is too large to stay in the cache gains nothing from having been
+// there.
+#pragma once
+
+#include "lower/lowering.h"
+
+namespace ckw::lower {
+
+/// Whether a store writes long runs of an output that is large, or may be at launch.
+[[nodiscard]] bool may_stream(const tir::Program& program, const Plan& plan, Id store);
+
+/// Lowers the store and gives true, if it may stream and its nest has the plain form.
+[[nodiscard]] bool store_streaming(Lowering& l, Id store);
+
+}  // namespace ckw::lower
