@@ -5,7 +5,7 @@ find_package(OpenCL REQUIRED)
 find_package(Threads REQUIRED)
 include(../opencv.cmake)
 
-file(GLOB bench_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB bench_sources CONFIGURE_DEPENDS *.cpp sweep/*.cpp)
 add_executable(ckw_bench ${bench_sources})
 target_include_directories(ckw_bench PRIVATE ..)
 target_include_directories(ckw_bench SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})

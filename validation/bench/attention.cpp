@@ -39,7 +39,7 @@ Contender unfused(const Device& device, const Attention& shape, std::vector<Tens
   return contender;
 }
 
-Contest attention_contest(const Device& device, const Attention& shape) {
+Contest attention_contest(const Device& device, const Attention& shape, bool with_clblast) {
   const std::vector<std::int64_t> dims{1, shape.heads, shape.length, shape.size};
   const std::int64_t count = shape.heads * shape.length * shape.size;
   const auto inputs = std::make_shared<const AttentionInputs>(
@@ -51,7 +51,7 @@ Contest attention_contest(const Device& device, const Attention& shape) {
   Contest contest{
       {kernel_contender("ckw", device, attention(device.target(), shape), tensors, expected, 1e-5)},
       static_cast<double>(count * shape.length * (shape.causal ? 2 : 4))};
-  if (!shape.causal) {
+  if (with_clblast) {
     for (const bool tuned : {true, false})
       contest.contenders.push_back(unfused(device, shape, tensors, expected, tuned));
   }
@@ -60,13 +60,21 @@ Contest attention_contest(const Device& device, const Attention& shape) {
 
 }  // namespace
 
+Contest attention_alone(const Device& device, const Attention& shape) {
+  return attention_contest(device, shape, false);
+}
+
+std::string name_of(const Attention& shape) {
+  return fmt::format("{}x{}x{}{}", shape.heads, shape.length, shape.size, shape.causal ? " causal" : "");
+}
+
 Group attention_group() {
   Group group{"attention", Unit::gflops, {}};
   for (const Attention shape : {Attention{12, 1024, 64}, Attention{8, 1024, 128}, Attention{8, 1024, 80},
                                 Attention{12, 1024, 64, true}}) {
-    group.cases.push_back(
-        {fmt::format("{}x{}x{}{}", shape.heads, shape.length, shape.size, shape.causal ? " causal" : ""),
-         [=](const Device& device) { return attention_contest(device, shape); }});
+    group.cases.push_back({name_of(shape), [=](const Device& device) {
+                             return attention_contest(device, shape, !shape.causal);
+                           }});
   }
   return group;
 }

@@ -1,6 +1,7 @@
 // Memory-bound kernels, on inputs too large for the caches. Bytes read and bytes written both count.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <barrier>
 #include <cmath>
 #include <cstring>
@@ -89,10 +90,12 @@ Contest against_copy(const Device& device, Kernel kernel, const std::vector<Tens
                      Reference expected, double tolerance) {
   std::int64_t elements = 0;
   for (const TensorView& tensor : tensors) elements += tensor.desc.elements();
-  const Floats half = shared_floats(elements / 2, 9);
-  return {{kernel_contender("ckw", device, std::move(kernel), tensors, std::move(expected), tolerance),
-           opencl_copy(device, half), threaded_copy(half, device.target().compute_units)},
-          static_cast<double>(elements * sizeof(float))};
+  const std::int64_t bytes = elements * size_of(f32);
+  Contest contest{
+      {kernel_contender("ckw", device, std::move(kernel), tensors, std::move(expected), tolerance)},
+      static_cast<double>(bytes)};
+  std::ranges::move(copy_contenders(device, bytes), std::back_inserter(contest.contenders));
+  return contest;
 }
 
 Contest add_exp_contest(const Device& device, std::int64_t rows, std::int64_t columns) {
@@ -154,6 +157,11 @@ Contest row_contest(const Device& device, peers::RowLayer kind, std::int64_t row
 }
 
 }  // namespace
+
+std::vector<Contender> copy_contenders(const Device& device, std::int64_t bytes) {
+  const Floats half = shared_floats(bytes / 2 / size_of(f32), 9);
+  return {opencl_copy(device, half), threaded_copy(half, device.target().compute_units)};
+}
 
 Group rows_group() {
   Group group{"rows", Unit::gigabytes, {}};

@@ -63,6 +63,13 @@ Contender onednn_contender(const peers::OneDnnJob& job, Reference expected, doub
       job.run, [=, expected = std::move(expected)] { check_close(job.result(), expected, tolerance); });
 }
 
+Contender repeated(Contender contender, int times) {
+  contender.run = [once = contender.run, times] {
+    for (int i = 0; i < times; ++i) once();
+  };
+  return contender;
+}
+
 Contender kernel_contender(std::string name, const Device& device, Kernel kernel,
                            const std::vector<TensorView>& tensors, Reference expected, double tolerance,
                            int launches) {

@@ -25,6 +25,9 @@ void check_status(int status, const char* call);
 
 [[nodiscard]] Contender onednn_contender(const peers::OneDnnJob& job, Reference expected, double tolerance);
 
+/// Each run does the job this many times.
+[[nodiscard]] Contender repeated(Contender contender, int times);
+
 /// Launches `kernel` on `tensors`, of which the last is the output, and waits.
 [[nodiscard]] Contender kernel_contender(std::string name, const Device& device, Kernel kernel,
                                          const std::vector<TensorView>& tensors, Reference expected,

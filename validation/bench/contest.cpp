@@ -14,7 +14,6 @@ using namespace std::chrono_literals;
 
 constexpr int least_rounds = 7;
 constexpr int most_rounds = 101;
-constexpr auto time_for_rounds = 1500ms;
 /// A contender repeats its job for about this long in each round.
 constexpr auto turn_length = 10ms;
 /// A variant that is this many times slower than another at first sight is not timed further.
@@ -91,7 +90,7 @@ std::vector<Score> best_by_name(const std::vector<Entry>& entries) {
 
 }  // namespace
 
-std::vector<Score> measure(const Contest& contest) {
+std::vector<Score> measure(const Contest& contest, double seconds) {
   std::vector<Entry> entries;
   entries.reserve(contest.contenders.size());
   for (const Contender& contender : contest.contenders) entries.push_back(enter(contender));
@@ -102,7 +101,7 @@ std::vector<Score> measure(const Contest& contest) {
            hopeless * std::ranges::find(first_sight, entry.contender->name, &Score::name)->seconds;
   });
 
-  const auto deadline = Clock::now() + time_for_rounds;
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
   for (int round = 1; round < most_rounds && (round < least_rounds || Clock::now() < deadline); ++round) {
     // Each round starts with another contender, so that none always follows the same one.
     for (std::size_t turn = 0; turn < entries.size(); ++turn) {

@@ -28,6 +28,8 @@ struct Contest {
   std::vector<Contender> contenders;
   /// Operations, bytes or calls in one run, as the group's unit has it.
   double work = 1;
+  /// Where the work is operations: the bytes of their operands and results, if the roofline needs them.
+  double bytes = 0;
 };
 
 struct Case {
@@ -49,7 +51,10 @@ struct Score {
   double seconds = 0;
 };
 
-/// Checks each contender, and gives the median time of a run for each name, the subject's first.
-[[nodiscard]] std::vector<Score> measure(const Contest& contest);
+inline constexpr double usual_seconds = 1.5;
+
+/// Checks each contender, and gives the median time of a run for each name, the subject's first. After the
+/// first few rounds, more are run while `seconds` last.
+[[nodiscard]] std::vector<Score> measure(const Contest& contest, double seconds = usual_seconds);
 
 }  // namespace ckw::bench

@@ -150,14 +150,7 @@ Contender clblast_convgemm(const Device& device, const ConvLayer& layer, const V
   return {"CLBlast", run, [=] { check_close(y.download<float>(), expected, tolerance); }};
 }
 
-Contender repeated(Contender contender) {
-  contender.run = [once = contender.run] {
-    for (int i = 0; i < queued; ++i) once();
-  };
-  return contender;
-}
-
-Contest convolution_contest(const Device& device, const ConvLayer& layer, int pass) {
+Contest convolution_contest(const Device& device, const ConvLayer& layer, int pass, bool with_clblast) {
   Values operands;
   for (int i = 0; i < 3; ++i) operands[i] = random_floats(TensorDesc(f32, layer.dims()[i]).elements(), i + 1);
   const peers::OneDnnJob peer = peers::onednn_convolution(layer, pass, operands);
@@ -169,25 +162,39 @@ Contest convolution_contest(const Device& device, const ConvLayer& layer, int pa
       static_cast<double>(operands[1].size() * operands[2].size()) / static_cast<double>(layer.filters);
   const double tolerance = 1e-6 + (2e-7 * products / static_cast<double>(operands[pass].size()));
   Contest contest{{ckw_contender(device, layer, pass, operands, expected, tolerance),
-                   repeated(onednn_contender(peer, expected, 0))},
+                   repeated(onednn_contender(peer, expected, 0), queued)},
                   2 * products * queued};
-  // CLBlast is so slow that it gets only the first layers and the last.
-  if (pass == forward && layer.groups == 1 && (layer.size == 7 || layer.channels == 3))
-    contest.contenders.push_back(repeated(clblast_convgemm(device, layer, operands, expected, tolerance)));
+  for (const std::vector<float>& operand : operands)
+    contest.bytes += static_cast<double>(queued * sizeof(float) * operand.size());
+  if (with_clblast)
+    contest.contenders.push_back(
+        repeated(clblast_convgemm(device, layer, operands, expected, tolerance), queued));
   return contest;
 }
 
 Group group_of(std::string name, int pass) {
   Group group{std::move(name), Unit::gflops, {}};
   for (const ConvLayer& layer : layers()) {
-    group.cases.push_back({fmt::format("{}{}>{} at {} k{} s{}", layer.groups > 1 ? "dw " : "", layer.channels,
-                                       layer.filters, layer.size, layer.window, layer.stride),
-                           [=](const Device& device) { return convolution_contest(device, layer, pass); }});
+    // CLBlast is so slow that it gets only the first layers and the last.
+    const bool with_clblast =
+        pass == forward && layer.groups == 1 && (layer.size == 7 || layer.channels == 3);
+    group.cases.push_back({name_of(layer), [=](const Device& device) {
+                             return convolution_contest(device, layer, pass, with_clblast);
+                           }});
   }
   return group;
 }
 
 }  // namespace
+
+Contest forward_contest(const Device& device, const ConvLayer& layer) {
+  return convolution_contest(device, layer, forward, false);
+}
+
+std::string name_of(const ConvLayer& layer) {
+  return fmt::format("{}{}>{} at {} k{} s{}", layer.groups > 1 ? "dw " : "", layer.channels, layer.filters,
+                     layer.size, layer.window, layer.stride);
+}
 
 std::vector<Group> convolution_groups() {
   return {group_of("conv_forward", forward), group_of("conv_backward_data", backward_data),

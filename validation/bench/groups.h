@@ -2,6 +2,8 @@
 #pragma once
 
 #include "bench/contest.h"
+#include "bench/kernels.h"
+#include "peers/onednn_layers.h"
 
 namespace ckw::bench {
 
@@ -33,5 +35,15 @@ namespace ckw::bench {
 [[nodiscard]] Group generation_group();
 /// A launch beside the raw OpenCL calls.
 [[nodiscard]] Group launch_group();
+
+// What the sweep takes from these groups.
+
+/// OpenCL's copy and a `memcpy` on each core, which read and write this many bytes in all.
+[[nodiscard]] std::vector<Contender> copy_contenders(const Device& device, std::int64_t bytes);
+/// Beside oneDNN.
+[[nodiscard]] Contest forward_contest(const Device& device, const peers::ConvLayer& layer);
+[[nodiscard]] std::string name_of(const peers::ConvLayer& layer);
+[[nodiscard]] Contest attention_alone(const Device& device, const Attention& shape);
+[[nodiscard]] std::string name_of(const Attention& shape);
 
 }  // namespace ckw::bench

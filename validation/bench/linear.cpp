@@ -23,7 +23,7 @@ struct Layer {
   }
 };
 
-constexpr ops::MatmulOptions transposed{.transpose_b = true};
+const ops::MatmulOptions transposed{.transpose_b = true};
 constexpr double tolerance = 1e-2;
 
 /// A dense matrix whose elements repeat after a prime count, so that a large one is quick to make.

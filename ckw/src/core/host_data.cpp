@@ -100,6 +100,17 @@ void copy_elements(const TensorDesc& from, std::span<const std::byte> source, co
     return;
   }
 
+  const int last = from.rank() - 1;
+  const auto has_dense_rows = [&](const TensorDesc& desc) {
+    return desc.blocks().empty() && desc.strides()[last] == size_of(desc.dtype());
+  };
+  if (from.dtype() == to.dtype() && has_dense_rows(from) && has_dense_rows(to)) {
+    const std::int64_t bytes = from.dims()[last] * size_of(from.dtype());
+    for_each_pair(from.slice(last, 0, 1), to, 0, {.byte = from.offset()}, {.byte = to.offset()},
+                  [&](Place a, Place b) { std::memcpy(&destination[b.byte], &source[a.byte], bytes); });
+    return;
+  }
+
   if (!to.blocks().empty()) zero_bricks(to, destination);
   for_each_pair(from, to, 0, {.byte = from.offset()}, {.byte = to.offset()}, [&](Place a, Place b) {
     write(destination, b, to.dtype(),
