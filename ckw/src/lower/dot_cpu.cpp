@@ -162,8 +162,19 @@ class CpuDot {
     store(l_, store_, position, evaluate_operand(l_, store_, slot, position));
   }
 
+  /// With less depth, a request would come too late, and with more, the wait is a small part of the time.
+  [[nodiscard]] bool waits_for_results() const {
+    const int depth = l_.program[l_.program[dot_.id].operands[0]].type.shape[1];
+    return depth >= 32 && depth <= 512;
+  }
+
   void outer_block(const Lines& rows, const Lines& columns,
                    const std::optional<PanelPrefetch>& ahead = {}) const {
+    if (store_ != none && columns.size() > 1 && waits_for_results()) {
+      // Rows that lie far apart defeat the hardware's prefetcher.
+      for (const Expr row : rows)
+        prefetch_for_store(l_, store_, position_at(l_, {row, b_.extract(columns[0], 0)}));
+    }
     Sums sums;
     for_each_pair(rows, columns, [&](std::size_t, Expr row, Expr column) {
       sums.push_back(b_.variable("sum", addend(row, column)));

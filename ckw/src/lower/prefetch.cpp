@@ -74,6 +74,14 @@ kir::Buffer data_of(const Lowering& l, Id access) {
   return l.arguments.data(l.program[access].get<tir::Access>().tensor);
 }
 
+/// Whether a coordinate needs nothing but scalars and spans, and so can be computed early.
+bool is_position(const tir::Program& program, Id id) {
+  const tir::Op& op = program[id];
+  if (op.kind == Kind::index || op.type.single()) return true;
+  return op.type.dtype == idx && (op.kind == Kind::map || op.kind == Kind::axes) &&
+         std::ranges::all_of(op.operands, [&](Id operand) { return is_position(program, operand); });
+}
+
 /// The same as `index_at`, for a load or a transpose of one.
 Expr index_under(Lowering& l, Id value, const Position& position, bool in_next_tile) {
   const tir::Op& op = l.program[value];
@@ -94,7 +102,11 @@ void plan_prefetches(const tir::Program& program, Plan& plan) {
           program[id].kind == Kind::reduce || program[id].kind == Kind::map || may_stream(program, plan, id);
       if (computes && (host == none || plan[id].cost >= plan[host].cost)) host = id;
     }
-    if (host == none || passes < 2) continue;
+    if (host == none) continue;
+    // A reduction down columns reads short runs, which the hardware does not follow.
+    const bool down_columns =
+        program[host].kind == Kind::reduce && program[host].get<int>() < nest_type(program, host).rank - 1;
+    if (passes < 2 && !down_columns) continue;
     for (const Id id : block.ops) {
       const bool accesses = program[id].kind == Kind::load || program[id].kind == Kind::store;
       if (accesses && can_prefetch(program, plan, host, id)) plan[host].prefetches.push_back(id);
@@ -109,6 +121,22 @@ void prefetch(Lowering& l, Id nest, const Position& position) {
   first.coordinates[last] = l.b.extract(position.coordinates[last], 0);
   for (const Id access : l.plan[nest].prefetches)
     l.b.prefetch(data_of(l, access), index_at(l, access, first, l.program[access].kind == Kind::load));
+}
+
+void prefetch_for_store(Lowering& l, Id store, const Position& position) {
+  const auto ask = [&](Id access) {
+    const auto early = [&](Id coordinate) { return is_position(l.program, coordinate); };
+    if (std::ranges::all_of(tir::AccessOperands(l.program, l.program[access]).coordinates, early))
+      l.b.prefetch(data_of(l, access), index_at(l, access, position, false));
+  };
+  ask(store);
+  for (const Reach& reach : l.plan[store].reaches) {
+    const tir::Op& op = l.program[reach.value];
+    if (op.kind == Kind::load && l.plan[reach.value].home == Home::lazy && !reach.shifted &&
+        op.type.rank == 2 && op.type.shape == l.program[store].type.shape && reach.axes[0] == 0 &&
+        reach.axes[1] == 1)
+      ask(reach.value);
+  }
 }
 
 std::optional<PanelPrefetch> PanelPrefetch::after(Lowering& l, Id dot, Expr column) {

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <span>
 
+#include "core/rounding.h"
 #include "ops/sweep.h"
 
 namespace ckw::ops {
@@ -59,7 +60,7 @@ class BlockSizer {
       rest = rest.subspan(2);
     } else if (!kept.empty() && kept[0] == innermost) {
       const std::int64_t row = dims_[innermost] || kept.size() == 1 ? budget.block : budget.unknown_row;
-      take(innermost, reduced.empty() ? row : budget.columns);
+      take(innermost, reduced.empty() ? row : columns_for(innermost, budget), !reduced.empty());
       rest = rest.subspan(1);
     }
     take_reduced(reduced, budget);
@@ -72,13 +73,20 @@ class BlockSizer {
   }
 
  private:
-  /// All of an axis if it is no longer than `most`, and otherwise a part that wastes little at the end.
-  void take(int axis, std::int64_t most) {
+  /// All of an axis if it is no longer than `most`, and otherwise a power of two, or with `exact`, that many.
+  void take(int axis, std::int64_t most, bool exact = false) {
     const std::int64_t dim = std::max<std::int64_t>(dims_[axis].value_or(2 * most), 1);
     const auto part = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(most)));
-    sizes_[axis] = static_cast<int>(dim <= most ? dim : part);
+    sizes_[axis] = static_cast<int>(std::min(dim, dim <= most || exact ? most : part));
     elements_ *= sizes_[axis];
     ++spans_;
+  }
+
+  /// A CPU reads long runs fastest, so each core gets an even share of a row, in whole cache lines.
+  [[nodiscard]] std::int64_t columns_for(int axis, const Budget& budget) const {
+    if (!target_.cpu || !dims_[axis] || *dims_[axis] < 1) return budget.columns;
+    const std::int64_t blocks = round_up(divide_up(*dims_[axis], 1024), target_.compute_units);
+    return std::max<std::int64_t>(round_up(divide_up(*dims_[axis], blocks), 16), budget.columns);
   }
 
   void take_reduced(const std::vector<int>& reduced, const Budget& budget) {
@@ -104,7 +112,7 @@ class BlockSizer {
       double count = 1;
       for (const int axis : kept) {
         const int size = std::max(sizes_[axis], 1);
-        count *= static_cast<double>(dims_[axis] ? (*dims_[axis] + size - 1) / size : target_.compute_units);
+        count *= static_cast<double>(dims_[axis] ? divide_up(*dims_[axis], size) : target_.compute_units);
       }
       return count;
     };

@@ -127,7 +127,11 @@ class PixelProduct {
     const Pixels pixels(w_, target_.domain.dims[0], spatial, !by_rows_);
     const bool across_taps = has_few(depth_) && most_taps > 1 && !phased;
     const Tile depth = across_taps ? depth_ * most_taps : depth_;
-    const MatmulTiling tiling = choose_tiling(pixels.count, depth, most_taps == 1, options);
+    // On a CPU, blocks that are cut for one image suit a batch of any size.
+    const bool by_image = w_.target().cpu && !pixels.count.as_constant();
+    const Tile planned =
+        by_image ? product_of(w_, {pixels.extents.begin() + 1, pixels.extents.end()}) : pixels.count;
+    const MatmulTiling tiling = choose_tiling(planned, depth, most_taps == 1, options);
     const std::pair<Span, Span> block =
         declare_grid(w_, {by_rows_ ? pixels.count : width_, by_rows_ ? width_ : pixels.count, depth}, tiling);
     // The phases differ in work, so they come last in the grid, and each compute unit gets all of them.

@@ -54,15 +54,15 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
   // cache.
   const int most_panels = k <= 96 && !problem.a_computed && !problem.b_packed ? 4 : 16;
   const double b_cycles = problem.b_packed ? 0.2 : 0.5;
-  const double a_cycles = problem.a_computed ? 0.6 : 0.25;
+  const bool a_copied = problem.a_computed || !problem.a_along_k || size_of(problem.dtype) < bytes;
+  const double a_cycles = a_copied ? 0.6 : 0.25;
   MatmulTiling best;
   double least = std::numeric_limits<double>::max();
   for (int widest = 4 * panel; widest <= most_panels * panel; widest += panel) {
     const int n = even_block(size.n, widest, size.n <= widest ? panel / 2 : panel);
     // The results stay in the cache, with the factors that are read more than once.
     const std::int64_t room = budget - (problem.b_packed ? 0 : k * n);
-    const std::int64_t row =
-        (std::int64_t{n} * problem.results) + (problem.a_computed || problem.b_packed ? k : 0);
+    const std::int64_t row = (std::int64_t{n} * problem.results) + (a_copied || problem.b_packed ? k : 0);
     const std::int64_t tallest = std::max<std::int64_t>(room / row / micro_rows, 1) * micro_rows;
     for (std::int64_t down = divide_up(size.m, tallest), tries = 0;
          tries < std::min<std::int64_t>(2 * cores, 32); ++down, ++tries) {
