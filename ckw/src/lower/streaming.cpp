@@ -73,8 +73,9 @@ class StreamingStore {
     l_.masked = l_.masked || !count_.constant();
     const Expr offset = l_.arguments.component({.of = tir::Component::Of::offset, .tensor = tensor_});
     const Expr start = offset / size_of(spec_.dtype) + locate(l_, id_, at(row, b.index(0))).index;
-    const Expr gap =
-        start.facts().multiple_of(lanes) ? b.index(0) : select(streams_, -start & (lanes - 1), 0);
+    // A constant count of whole vectors is not worth two more loops. Such a run streams if it is aligned.
+    const bool as_is = start.facts().multiple_of(lanes) || count_.constant().value_or(1) % lanes == 0;
+    const Expr gap = as_is ? b.index(0) : select(streams_, -start & (lanes - 1), 0);
     const Expr head = b.let("head", gap, {.min = 0, .max = lanes - 1});
     b.for_("col", b.index(0), head, b.index(1), 1, [&](Expr column) { write(at(row, column)); });
     const Expr rest = b.let("rest", count_ - head, {.min = 0});
