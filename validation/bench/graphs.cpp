@@ -22,7 +22,7 @@ using Floats = std::vector<float>;
 /// A graph with one output, and random values for its inputs.
 class Job {
  public:
-  explicit Job(const Device& device) : device_(device) {}
+  explicit Job(Device device) : device_(std::move(device)) {}
 
   Value input(const std::vector<std::int64_t>& dims) {
     const auto number = static_cast<unsigned>(inputs_.size());

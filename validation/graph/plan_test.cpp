@@ -115,7 +115,7 @@ TEST(Plans, ExplainThemselves) {
   Case c;
   const Value x = c.input(f32, {"n", 64});
   const Value hidden = gelu(matmul(x, c.weights(f32, {64, 64})).named("up")).named("hidden");
-  c.output(matmul(hidden, c.weights(f32, {64, 64})).named("say \"down\"\\"));
+  c.output(matmul(hidden, c.weights(f32, {64, 64})).named(R"(say "down"\)"));
   const Plan made = plan_for(c);
   ASSERT_EQ(made.steps.size(), 2U);
   ASSERT_EQ(made.steps[0].nodes.size(), 2U);

@@ -23,7 +23,7 @@ Value Grower::reduced(const Value& x) {
                                                  "reduce_min", "reduce_l2", "reduce_log_sum_exp"})
                                        : one_of({"reduce_sum", "reduce_max", "reduce_min"});
   const bool keep = !one_in(3);
-  const Value y = node(op, {x}, {{"axes", some_axes(x)}, {"keep_axes", keep}});
+  Value y = node(op, {x}, {{"axes", some_axes(x)}, {"keep_axes", keep}});
   if (!keep || one_in(2)) return y;
   values_.push_back(y);
   return x - y;
