@@ -9,6 +9,7 @@ option(CKW_INSTALL "Add the rules that install ckw" ${PROJECT_IS_TOP_LEVEL})
 option(CKW_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(CKW_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CKW_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(CKW_LIBFUZZER "Link the fuzzer of parsers, which needs Clang" OFF)
 option(CKW_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)

@@ -83,6 +83,7 @@ target_link_libraries(ckw_accuracy PRIVATE ckw_test_support)
 
 if(TARGET ckw::onnx)
   add_subdirectory(onnx)
+  add_subdirectory(parsers)
 endif()
 
 if(CKW_OPENCL AND TARGET ckw::cli)

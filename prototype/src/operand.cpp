@@ -63,6 +63,7 @@ const Scalar& Known::at(const Integers& index) const {
 }
 
 std::optional<Integers> small_dims(const Dims& shape) {
+  if (shape.size() > max_tensor_rank) return {};
   Integers dims;
   std::int64_t count = 1;
   for (const Dim& dim : shape) {

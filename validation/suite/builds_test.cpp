@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <thread>
 
 #include "ckw/writer.h"
 #include "runtime/cache/store.h"
@@ -54,6 +55,24 @@ std::int64_t bytes_in_use() {
   const struct mallinfo2 heap = mallinfo2();
   const std::int64_t files = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
   return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd) + (4096 * files);
+}
+
+TEST_P(Builds, ShareADeviceAndItsCacheBetweenThreads) {
+  for (const bool cold : {true, false}) {
+    const Device shared = reopen();
+    const auto build_both = [&](int step) {
+      const std::vector<Program> programs = shared.build({add(target(), step), add(target(), 3 - step)});
+      EXPECT_EQ(step_of(shared, programs[0]), step);
+      EXPECT_EQ(step_of(shared, programs[1]), 3 - step);
+      EXPECT_EQ(shared.cache().status().problem, "");
+    };
+    {
+      std::array<std::jthread, 4> threads;
+      for (int t = 0; t < std::ssize(threads); ++t) threads[t] = std::jthread(build_both, 1 + (t % 2));
+    }
+    EXPECT_EQ(shared.cache().status().binaries, 2);
+    EXPECT_EQ(shared.cache().status().misses > 0, cold);
+  }
 }
 
 TEST_P(Builds, ComeFromTheCacheUntilTheSourceOrTheOptionsChange) {

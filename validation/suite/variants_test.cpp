@@ -1,5 +1,7 @@
 // Sets of kernels, of which a launch picks one.
+#include <array>
 #include <numeric>
+#include <thread>
 
 #include "ckw/ckw.h"
 #include "support/harness.h"
@@ -67,6 +69,26 @@ TEST_P(VariantSets, AGeneratorServesAnyTensor) {
   EXPECT_EQ(picked(TensorDesc(f32, {70})), "dense");
   EXPECT_EQ(picked(TensorDesc(f32, {3})), "dense");
   EXPECT_EQ(variants.size(), 2);
+}
+
+TEST_P(VariantSets, GrowAndLaunchFromSeveralThreads) {
+  if (GetParam().kind == Rig::Kind::oclgrind) GTEST_SKIP() << "Oclgrind's queues are not thread-safe";
+  const Variants variants(device(), [&](const std::vector<TensorSpec>& specs) {
+    return doubling(target(), specs[0].strides.empty() ? "dense" : "strided", specs[0], specs[1]);
+  });
+  const auto launch_both = [&](int first) {
+    for (int i = first; i < first + 6; ++i) {
+      const TensorDesc x = i % 2 == 0 ? TensorDesc(f32, {9}) : TensorDesc(f32, {9}, {-12}, 96);
+      EXPECT_EQ(run_doubling(variants, device().tensor(x), device().tensor(f32, {9})),
+                i % 2 == 0 ? "dense" : "strided");
+    }
+  };
+  {
+    std::array<std::jthread, 4> threads;
+    for (int t = 0; t < std::ssize(threads); ++t) threads[t] = std::jthread(launch_both, t);
+  }
+  EXPECT_EQ(variants.size(), 2);
+  EXPECT_EQ(variants.built(), 2);
 }
 
 TEST_P(VariantSets, AGeneratorGetsASpecThatCoversAllSamples) {

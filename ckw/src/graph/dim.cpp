@@ -143,7 +143,13 @@ struct Dim::Terms {
   static Dim to_dim(Atom atom) { return to_dim(Polynomial{{{std::move(atom)}, 1}}); }
 };
 
-Dim::Dim(std::string name) : Dim(Terms::to_dim(Atom{.name = std::move(name)})) {}
+Dim::Dim(std::string name) {
+  if (name.size() > max_dim_name_length) {
+    fail(Where::current(), "the name of the dim '{:.40}...' is longer than max_dim_name_length, {}.", name,
+         max_dim_name_length);
+  }
+  *this = Terms::to_dim(Atom{.name = std::move(name)});
+}
 
 Dim::Form Dim::form() const {
   if (!terms_) return {.constant = constant_};
@@ -195,7 +201,11 @@ bool Dim::is_natural() const {
 }
 
 Dim operator+(const Dim& a, const Dim& b) {
-  if (!a.terms_ && !b.terms_) return plus(a.constant_, b.constant_);
+  if (!a.terms_ || !b.terms_) {
+    Dim shifted = plus(a.constant_, b.constant_);
+    shifted.terms_ = a.terms_ ? a.terms_ : b.terms_;
+    return shifted;
+  }
   Polynomial sum = Dim::Terms::of(a);
   add_multiple(sum, Dim::Terms::of(b), {}, 1);
   return Dim::Terms::to_dim(std::move(sum));

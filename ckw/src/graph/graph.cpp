@@ -23,10 +23,12 @@ Primitive& primitive_of(const std::shared_ptr<State>& state, int id, Where where
 }
 
 void check_room(const State& state, Where where) {
-  if (state.nodes.size() + state.constants.size() + state.inputs.size() + state.outputs.size() >=
-      max_graph_nodes)
-    fail(where, "a graph has at most max_graph_nodes, {}, nodes, constants, inputs and outputs.",
+  if (state.net.primitives.size() + state.net.requirements.size() + state.outputs.size() >= max_graph_nodes) {
+    fail(where,
+         "a graph has at most max_graph_nodes, {}, nodes, constants, inputs, outputs and requirements. An "
+         "operator such as a norm counts as its parts.",
          max_graph_nodes);
+  }
 }
 
 std::string call_text(const Net& net, std::string_view op, const std::vector<int>& inputs) {
@@ -34,7 +36,7 @@ std::string call_text(const Net& net, std::string_view op, const std::vector<int
   std::vector<std::string> texts;
   for (const int id : std::span(inputs).first(std::min(inputs.size(), most_shown)))
     texts.push_back(net[id].name.empty() ? describe(net[id])
-                                         : fmt::format("{}: {}", net[id].name, describe(net[id])));
+                                         : fmt::format("{:.200}: {}", net[id].name, describe(net[id])));
   return fmt::format("{}({}{})", op, fmt::join(texts, ", "), inputs.size() > most_shown ? ", ..." : "");
 }
 
@@ -60,9 +62,11 @@ class Expansion {
   }
 
   void finish(State::NodeRecord node) {
+    std::string call;
     for (; first_requirement_ < state_.net.requirements.size(); ++first_requirement_) {
+      if (call.empty()) call = call_text(state_.net, node.op, node.inputs);
       std::string& claim = state_.net.requirements[first_requirement_].claim;
-      claim = fmt::format("in {}, {}", call_text(state_.net, node.op, node.inputs), claim);
+      claim = fmt::format("in {:.1000}, {}", call, claim);
     }
     first_ = state_.net.primitives.size();
     state_.nodes.push_back(std::move(node));
@@ -77,8 +81,8 @@ class Expansion {
 Values add_node(const Graph& graph, State::NodeRecord node, const std::function<Values()>& expand,
                 Where where) {
   State& state = graph.state();
-  if (state.expanding) return expand();
   check_room(state, where);
+  if (state.expanding) return expand();
   Expansion expansion(state);
   Values results;
   try {
@@ -238,6 +242,7 @@ void Graph::output(std::string_view name, const Value& value, Where where) const
 }
 
 void Graph::require(Requirement requirement, Where where) const {
+  check_room(*state_, where);
   state_->net.require(requirement, where);
   state_->requirements.push_back(std::move(requirement));
 }

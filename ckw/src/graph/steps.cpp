@@ -205,6 +205,8 @@ class StepWriter {
     for (const int number : alike) {
       if (same_contract(plan_.kernels[number], kernel)) return number;
     }
+    if (plan_.kernels.size() == max_plan_kernels)
+      fail(Where::current(), "the graph needs more than max_plan_kernels, {}, kernels.", max_plan_kernels);
     std::string name = fmt::format("{}_{}", kernel.entry, fingerprint(kernel.source));
     if (const int earlier = entries_[name]++; earlier > 0) name += fmt::format("_{}", earlier);
     plan_.kernels.push_back(write_as(name));

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "ckw/graph/functions.h"
 #include "ckw/offline/graph_file.h"
@@ -106,6 +107,15 @@ Dim combine(std::string_view op, const Dim& a, const Dim& b) {
   return op == "min" ? min(a, b) : max(a, b);
 }
 
+struct Elements {
+  DType dtype = f32;
+  std::vector<std::int64_t> shape;
+  Bytes bytes;
+};
+
+/// Each is a copy, so a small graph file could otherwise ask for any amount of memory.
+constexpr int max_forms_of_a_file = 8;
+
 class Reader {
  public:
   Reader(const JsonFile& file, const GraphText& options) : root_(file), options_(options) {}
@@ -133,6 +143,9 @@ class Reader {
   }
 
  private:
+  /// A file, and any dtype and shape that are given with it.
+  using Use = std::tuple<Path, std::string, std::optional<std::vector<std::int64_t>>>;
+
   std::vector<std::pair<std::string_view, Field>> members(std::string_view key) const {
     if (const auto field = root_.find(key)) return field->members();
     return {};
@@ -169,7 +182,7 @@ class Reader {
 
   Dim named_dim(const Field& field) const {
     const std::string& name = field.text();
-    if (dims_.contains(name)) return name;
+    if (dims_.contains(name)) return field.blame([&] { return Dim(name); });
     const bool arithmetic = name.find_first_of("+-*/") != std::string::npos;
     field.refuse(fmt::format("no input has the dim '{:.80}'.{}", name,
                              arithmetic ? R"( Arithmetic is written as in {"mul": ["n", 2]}.)"
@@ -219,12 +232,8 @@ class Reader {
     return field.blame([&] { return options_.load(path); });
   }
 
-  Value read_constant(const Field& field) const {
-    field.allow_only({"dtype", "shape", "value", "file", "hex"});
+  Elements elements_of(const Field& field) const {
     const auto value = field.find("value"), file = field.find("file"), hex = field.find("hex");
-    if (value.has_value() + file.has_value() + hex.has_value() != 1)
-      field.refuse("a constant needs exactly one of the keys value, file and hex.");
-
     std::optional<NpyArray> array;
     if (file) array = load(*file);
     const DType dtype = file && !field.find("dtype") ? array->desc.dtype() : read_dtype(field.at("dtype"));
@@ -234,8 +243,28 @@ class Reader {
                                       : read_integers(field.at("shape"));
     const TensorDesc desc = field.blame([&] { return TensorDesc(dtype, shape); });
     if (hex) array = read_hex(*hex, desc);
-    return field.blame(
-        [&] { return graph_.constant(dtype, shape, Bytes::from(converted(std::move(*array), desc))); });
+    return {dtype, shape, field.blame([&] { return Bytes::from(converted(std::move(*array), desc)); })};
+  }
+
+  /// Constants that take the same from one file share it.
+  const Elements& elements_in_file(const Field& field) {
+    const auto dtype = field.find("dtype"), shape = field.find("shape");
+    const Use use(Path(field.at("file").text()).lexically_normal(), dtype ? dtype->text() : "",
+                  shape ? std::optional(read_integers(*shape)) : std::nullopt);
+    if (const auto found = from_files_.find(use); found != from_files_.end()) return found->second;
+    if (++forms_[std::get<Path>(use)] > max_forms_of_a_file)
+      field.refuse(
+          fmt::format("one file may be read with at most {} types and shapes.", max_forms_of_a_file));
+    return from_files_[use] = elements_of(field);
+  }
+
+  Value read_constant(const Field& field) {
+    field.allow_only({"dtype", "shape", "value", "file", "hex"});
+    const bool in_file = field.find("file").has_value();
+    if (field.find("value").has_value() + in_file + field.find("hex").has_value() != 1)
+      field.refuse("a constant needs exactly one of the keys value, file and hex.");
+    const Elements elements = in_file ? elements_in_file(field) : elements_of(field);
+    return field.blame([&] { return graph_.constant(elements.dtype, elements.shape, elements.bytes); });
   }
 
   void read_requirement(const Field& field) const {
@@ -328,6 +357,8 @@ class Reader {
   /// Each with the line that defines it.
   std::map<std::string_view, std::pair<Value, int>> tensors_;
   std::set<std::string_view> dims_;
+  std::map<Use, Elements> from_files_;
+  std::map<Path, int> forms_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 
 #include "ckw/offline/folder.h"
 #include "offline/contents.h"
@@ -170,12 +171,6 @@ void add_content(const Json& json, Checksum& checksum) {
   checksum.add(";");
 }
 
-std::string content_checksum(const Json& json) {
-  Checksum checksum;
-  add_content(json, checksum);
-  return checksum.text();
-}
-
 Json kernel_json(const Kernel& kernel, const std::vector<KernelForm>& forms, const Writer& writer) {
   Json::List sources;
   for (const KernelForm& form : forms)
@@ -223,8 +218,9 @@ class Loader {
   }
 
  private:
-  std::string content(const Field& place, const std::string& name) const {
+  std::string content(const Field& place, const std::string& name) {
     if (!files_.contains(name)) place.refuse(fmt::format("'{:.80}' is not among the files.", name));
+    if (!loaded_.insert(name).second) place.refuse(fmt::format("'{:.80}' is used twice.", name));
     if (!options_.load) place.refuse("there is no folder to read files from.");
     OutputFile file{.name = name, .text = place.blame([&] { return options_.load(name); })};
     if (checksum_of(file) != files_.at(name))
@@ -232,7 +228,7 @@ class Loader {
     return std::move(file.text);
   }
 
-  Kernel kernel(const Field& field, const Target& target) const {
+  Kernel kernel(const Field& field, const Target& target) {
     Kernel kernel{.target = target};
     Reader(field, constants_).read(field, kernel);
     const std::vector<Field> sources = field.at("sources").list();
@@ -251,10 +247,17 @@ class Loader {
   Field root_;
   const ManifestText& options_;
   std::map<std::string, std::string> files_;
+  std::set<std::string> loaded_;
   graph::Bytes constants_;
 };
 
 }  // namespace
+
+std::string content_checksum(const Json& json) {
+  Checksum checksum;
+  add_content(json, checksum);
+  return checksum.text();
+}
 
 OutputFile manifest_file(const Contents& contents, std::span<const OutputFile> files) {
   std::int64_t stored_bytes = 0;

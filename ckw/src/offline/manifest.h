@@ -6,12 +6,16 @@
 #include <string_view>
 
 #include "ckw/graph/plan.h"
+#include "offline/json.h"
 
 namespace ckw::offline {
 
 /// The checksum of each file that a manifest of any version lists.
 [[nodiscard]] std::map<std::string, std::string> listed_files(std::string_view text, const std::string& name,
                                                               Where where);
+
+/// What a manifest's key "checksum" must hold.
+[[nodiscard]] std::string content_checksum(const Json& json);
 
 // These refuse data whose numbers name things that it does not have.
 void check_kernel(const Kernel& kernel, Where where);

@@ -38,14 +38,46 @@ static_assert(std::endian::native == std::endian::little, "tensors are used as t
 
 /// `FunctionProto.attribute_proto`, which schemas before ONNX 1.14 lack.
 constexpr int function_defaults_field = 11;
+constexpr int max_objects = 3'000'000;
 
 [[noreturn]] void damaged() { invalid("the file is truncated, damaged or not ONNX"); }
 
+google::protobuf::io::CodedInputStream stream_of(Span bytes) {
+  if (bytes.size() > std::numeric_limits<int>::max()) invalid("the file is past protobuf's limit of 2 GiB");
+  return google::protobuf::io::CodedInputStream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+}
+
+/// Two bytes of a file can become an object of hundreds, so the objects are counted before any is made.
+void count_objects(google::protobuf::io::CodedInputStream& stream, const google::protobuf::Descriptor& type,
+                   int& count) {
+  while (const std::uint32_t tag = stream.ReadTag()) {
+    const auto* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
+    const bool is_object = WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_LENGTH_DELIMITED;
+    if (is_object && ++count > max_objects) unsupported("more than {} messages and texts", max_objects);
+    if (is_object && field != nullptr && field->message_type() != nullptr) {
+      int size = 0;
+      if (!stream.ReadVarintSizeAsInt(&size)) damaged();
+      if (!stream.IncrementRecursionDepth())
+        invalid("its messages are nested more than {} deep", stream.GetDefaultRecursionLimit());
+      const auto outer = stream.PushLimit(size);
+      count_objects(stream, *field->message_type(), count);
+      if (!stream.DecrementRecursionDepthAndPopLimit(outer)) damaged();
+    } else if (!WireFormatLite::SkipField(&stream, tag)) {
+      damaged();
+    }
+  }
+}
+
+void check_size(Span bytes, const google::protobuf::Descriptor& type) {
+  auto stream = stream_of(bytes);
+  int count = 0;
+  count_objects(stream, type, count);
+}
+
 /// Parses a message, but leaves one of its fields where it is, and gives each occurrence of that.
 std::vector<Span> parse_without(int field, Span bytes, google::protobuf::MessageLite& message) {
-  if (bytes.size() > std::numeric_limits<int>::max()) invalid("the file is past protobuf's limit of 2 GiB");
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
+  auto stream = stream_of(bytes);
   const auto position = [&] { return static_cast<std::size_t>(stream.CurrentPosition()); };
   std::vector<Span> left_out;
   std::string rest;
@@ -65,6 +97,7 @@ std::vector<Span> parse_without(int field, Span bytes, google::protobuf::Message
 }
 
 std::uint64_t byte_size(DType dtype, const Integers& dims) {
+  if (dims.size() > max_tensor_rank) unsupported("tensors of a rank above {}", max_tensor_rank);
   std::uint64_t bits = bit_size(dtype);
   for (const std::int64_t dim : dims) {
     if (dim < 0 || __builtin_mul_overflow(bits, dim, &bits)) invalid("it has a dim of {}", dim);
@@ -147,6 +180,7 @@ class Reader {
   explicit Reader(const std::string& path) : file_(map_file(path)), external_(path) {}
 
   Graph model() {
+    check_size(file_.data, *pb::ModelProto::descriptor());
     pb::ModelProto proto;
     const std::vector<Span> graphs = parse_without(pb::ModelProto::kGraphFieldNumber, file_.data, proto);
     if (graphs.size() != 1 || proto.opset_import().empty()) damaged();
@@ -169,7 +203,10 @@ class Reader {
     return result;
   }
 
-  Tensor lone_tensor() { return tensor_in_place(file_.data).second; }
+  Tensor lone_tensor() {
+    check_size(file_.data, *pb::TensorProto::descriptor());
+    return tensor_in_place(file_.data).second;
+  }
 
  private:
   std::pair<std::string, Tensor> tensor_in_place(Span bytes) {
@@ -270,6 +307,7 @@ class Reader {
     const std::string text = proto.SerializeAsString();
     pb::FunctionProto rest;
     for (const Span bytes : parse_without(function_defaults_field, std::as_bytes(std::span(text)), rest)) {
+      check_size(bytes, *pb::AttributeProto::descriptor());
       pb::AttributeProto usual;
       if (!usual.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) damaged();
       result.defaults.emplace(usual.name(), attribute(usual));

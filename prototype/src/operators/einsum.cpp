@@ -111,6 +111,8 @@ Labels result_labels(const std::string& equation, const Labels& all) {
 }  // namespace
 
 Results einsum(Call& node) {
+  constexpr int most_factors = 256;
+  if (node.input_count() > most_factors) unsupported("more than {} inputs", most_factors);
   std::string equation = node.get<std::string>("equation");
   std::erase(equation, ' ');
   std::string terms = equation.substr(0, equation.find("->")) + ",";

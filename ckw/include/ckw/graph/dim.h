@@ -73,6 +73,8 @@ class Dim {
 
 /// The most names and operations in one dim.
 inline constexpr int max_dim_terms = 256;
+/// In bytes.
+inline constexpr int max_dim_name_length = 256;
 
 using Dims = std::vector<Dim>;
 

@@ -24,7 +24,8 @@ class Tile;
 
 namespace ckw::graph {
 
-inline constexpr int max_graph_nodes = 1'000'000;
+/// Inputs, constants, outputs and requirements count too, and an operator such as a norm counts as its parts.
+inline constexpr int max_graph_nodes = 250'000;
 /// Of a user's function.
 inline constexpr int most_map_inputs = 32;
 

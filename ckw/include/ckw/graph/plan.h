@@ -23,6 +23,9 @@ inline constexpr std::int64_t slot_alignment = 256;
 /// What the address of the first element of a caller's tensor is a multiple of.
 inline constexpr std::int64_t port_alignment = 16;
 
+/// Of those that differ.
+inline constexpr int max_plan_kernels = 10'000;
+
 /// A tensor in one of the plan's places.
 struct PlanTensor {
   enum class Place : std::uint8_t { input, output, constant, scratch };

@@ -1,7 +1,9 @@
 #include "runtime/cache/tuning_record.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "ckw/number.h"
 #include "core/fail.h"
 #include "runtime/backend.h"
 #include "runtime/cache/digest.h"
@@ -15,6 +17,7 @@ constexpr std::string_view format_name = "ckw-tuning";
 constexpr int format_version = 1;
 constexpr std::string_view line_start = "ckw-tuned ";
 constexpr std::size_t checksum_length = 32;
+constexpr std::int64_t max_document_values = 8'000'000;
 
 /// A driver's name for a device need not be UTF-8.
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
@@ -31,6 +34,14 @@ Json as_json(const TuningRecord& record) {
           {"tried", record.tried}};
 }
 
+/// nlohmann would cast any number, even one that does not fit.
+int as_int(const Json& json) {
+  const auto real = json.get<double>();
+  if (!json.is_number_integer() || !Number(real).fits(i32))
+    fail(Where::current(), "the tuning results have {} in place of an integer of 32 bits", real);
+  return json.get<int>();
+}
+
 TuningRecord as_record(const Json& json) {
   TuningRecord record;
   json.at("problem").get_to(record.key.problem);
@@ -38,10 +49,14 @@ TuningRecord as_record(const Json& json) {
   json.at("driver").get_to(record.key.driver);
   json.at("target").get_to(record.key.target);
   json.at("fingerprint").get_to(record.fingerprint);
-  json.at("config").get_to(record.config);
+  for (const auto& [name, value] : json.at("config").get_ref<const Json::object_t&>())
+    record.config[name] = as_int(value);
   json.at("seconds").get_to(record.seconds);
   json.at("initial_seconds").get_to(record.initial_seconds);
-  json.at("tried").get_to(record.tried);
+  for (const Json& values : json.at("tried").get_ref<const Json::array_t&>()) {
+    std::ranges::transform(values.get_ref<const Json::array_t&>(),
+                           std::back_inserter(record.tried.emplace_back()), as_int);
+  }
   return record;
 }
 
@@ -87,11 +102,15 @@ std::string to_document(const std::vector<TuningRecord>& records) {
 }
 
 std::vector<TuningRecord> parse_document(std::string_view text, Where where) {
+  // Each value but the outermost follows one of these.
+  const auto opens_value = [](char c) { return c == '[' || c == '{' || c == ','; };
+  if (std::ranges::count_if(text, opens_value) > max_document_values)
+    fail(where, "the tuning results are past the limit of {} values", max_document_values);
   try {
     const Json json = Json::parse(text);
     if (!json.is_object() || json.value("format", "") != format_name)
       fail(where, R"(this is not a file of tuning results: its "format" is not "{}")", format_name);
-    if (const int version = json.at("version").get<int>(); version != format_version)
+    if (const int version = as_int(json.at("version")); version != format_version)
       fail(where, "the tuning results have version {}, but this ckw reads version {}", version,
            format_version);
     std::vector<TuningRecord> records;
