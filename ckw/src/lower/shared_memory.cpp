@@ -81,11 +81,12 @@ void SharedMemory::branch(kir::Expr condition, const kir::Builder::Body& then,
                           const kir::Builder::Body& otherwise) {
   // PoCL lets all threads follow the first one through conditions that stand between a barrier and the end of
   // a branch, so a branch that has a barrier ends with one.
+  bool has_barrier = false;
   const auto closed = [&](const kir::Builder::Body& body) {
     const int before = barriers_;
     body();
-    if (barriers_ > before && !condition.constant() && b_.target().language == Language::opencl)
-      synchronise(orders_global_);
+    has_barrier = barriers_ > before && !condition.constant() && b_.target().language == Language::opencl;
+    if (has_barrier) synchronise(orders_global_);
   };
   // The builder may run either body, or neither.
   const State entry = state_;
@@ -94,7 +95,18 @@ void SharedMemory::branch(kir::Expr condition, const kir::Builder::Body& then,
     closed(then);
     first = std::exchange(state_, entry);
   };
-  b_.if_(condition, first_body, otherwise ? [&] { closed(otherwise); } : otherwise);
+  bool deferred = false;
+  const kir::Builder::Body second_body = [&] {
+    deferred = has_barrier;
+    if (!deferred) closed(otherwise);
+  };
+  b_.if_(condition, first_body, otherwise ? second_body : otherwise);
+  if (deferred) {
+    // That fails if the other branch ends with a barrier too, so it gets an `if` of its own, behind a
+    // barrier.
+    synchronise(orders_global_);
+    b_.if_(~condition, [&] { closed(otherwise); });
+  }
   merge(first);
 }
 
