@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include "core/ascii.h"
 
 namespace ckw {
 namespace {
@@ -93,10 +94,6 @@ constexpr auto library = name_set(std::to_array<std::string_view>({
 
 constexpr std::size_t max_length = 64;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
-bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-
 template <std::size_t size>
 bool has_function(const std::array<std::uint64_t, size>& names, std::string_view name) {
   if (std::ranges::binary_search(names, hash_of(name))) return true;
@@ -107,14 +104,14 @@ bool has_function(const std::array<std::uint64_t, size>& names, std::string_view
 bool is_type(std::string_view name) {
   return name.ends_with("_t") || std::ranges::any_of(scalar_types, [&](std::string_view scalar) {
            return name[0] == scalar[0] && name.starts_with(scalar) &&
-                  (name.size() == scalar.size() || is_digit(name[scalar.size()]));
+                  (name.size() == scalar.size() || ascii::is_digit(name[scalar.size()]));
          });
 }
 
 /// Vendors define more macros than can be listed, but none as short as "M" or "K2".
 bool may_be_macro(std::string_view name) {
-  if (name.size() < 3 || !is_upper(name[0])) return false;
-  return is_upper(name[1]) || name[1] == '_' || std::ranges::none_of(name, is_lower);
+  if (name.size() < 3 || !ascii::is_upper(name[0])) return false;
+  return ascii::is_upper(name[1]) || name[1] == '_' || std::ranges::none_of(name, ascii::is_lower);
 }
 
 }  // namespace
@@ -124,7 +121,7 @@ void append_identifier(std::string& out, std::string_view text) {
   bool gap = false;
   for (const char c : text) {
     if (out.size() - start >= max_length) break;
-    if (!is_lower(c) && !is_upper(c) && !is_digit(c)) {
+    if (!ascii::is_lower(c) && !ascii::is_upper(c) && !ascii::is_digit(c)) {
       gap = out.size() > start;
       continue;
     }

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "core/ascii.h"
 #include "core/blocks.h"
 #include "core/carriers.h"
 #include "core/dense.h"
@@ -22,11 +23,6 @@ constexpr std::string_view spatial = "dhw";
 constexpr std::array<std::string_view, 7> families{"ngcdhw", "goidhw", "ngcx", "goix",
                                                    "tnc",    "ldnc",   "ldigo"};
 
-// These do not depend on the locale, as <cctype> does.
-bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-bool is_letter(char c) { return is_upper(c) || (c >= 'a' && c <= 'z'); }
-char lowered(char c) { return is_upper(c) ? static_cast<char>(c - 'A' + 'a') : c; }
-char raised(char c) { return static_cast<char>(c - 'a' + 'A'); }
 bool contains(std::string_view text, char c) { return text.find(c) != std::string_view::npos; }
 
 std::string generic_letters(std::size_t count, bool ends_in_x) {
@@ -60,8 +56,8 @@ class TagReader {
     if (tag_ == "any") refuse("that leaves the choice open; name a layout");
     if (tag_ == "NCHWx") refuse("that needs the size of x; use Layout::nchwx");
     std::string letters;
-    for (; next_ < tag_.size() && is_letter(tag_[next_]); ++next_) {
-      const char letter = lowered(tag_[next_]);
+    for (; next_ < tag_.size() && ascii::is_letter(tag_[next_]); ++next_) {
+      const char letter = ascii::to_lower(tag_[next_]);
       if (contains(letters, letter)) refuse(fmt::format("it names the axis '{}' twice", letter));
       letters += letter;
     }
@@ -76,7 +72,7 @@ class TagReader {
     std::vector<InnerBlock> found;
     while (next_ < tag_.size()) {
       const int size = number();
-      if (next_ == tag_.size() || !is_letter(tag_[next_]))
+      if (next_ == tag_.size() || !ascii::is_letter(tag_[next_]))
         refuse("a block's size must be followed by a letter");
       const char letter = tag_[next_++];
       if (letter == 'x' || !contains(letters, letter)) {
@@ -89,7 +85,7 @@ class TagReader {
 
  private:
   int number() {
-    if (is_letter(tag_[next_])) refuse("the axes must all come before the blocks");
+    if (ascii::is_letter(tag_[next_])) refuse("the axes must all come before the blocks");
     int size = 0;
     const auto [end, error] = std::from_chars(tag_.data() + next_, tag_.data() + tag_.size(), size);
     if (error == std::errc::invalid_argument) {
@@ -121,7 +117,7 @@ Layout::Layout(std::string_view tag, Where where) {
   check_blocks(blocks_, static_cast<int>(letters_.size()), where);
 
   const std::string canonical = this->tag();
-  if (!std::ranges::all_of(tag, is_upper) && !canonical.starts_with(tag.substr(0, axes.size()))) {
+  if (!std::ranges::all_of(tag, ascii::is_upper) && !canonical.starts_with(tag.substr(0, axes.size()))) {
     reader.refuse(fmt::format("just the axes that have blocks are in upper case, as in \"{}\"", canonical));
   }
 }
@@ -149,7 +145,7 @@ std::string Layout::tag() const {
   std::string text;
   for (const int axis : order_) {
     const bool blocked = std::ranges::count(blocks_, axis, &InnerBlock::axis) > 0;
-    text += blocked ? raised(letters_[axis]) : letters_[axis];
+    text += blocked ? ascii::to_upper(letters_[axis]) : letters_[axis];
   }
   for (const InnerBlock& block : blocks_) text += fmt::format("{}{}", block.size, letters_[block.axis]);
   return text;

@@ -1,7 +1,7 @@
 // Finding things by name, and the nearest to a misspelt one.
 #include <algorithm>
-#include <cctype>
 
+#include "core/ascii.h"
 #include "core/fail.h"
 #include "graph/net.h"
 
@@ -11,8 +11,7 @@ namespace {
 /// Edits of one letter and swaps of two, whatever the case.
 int distance(std::string_view a, std::string_view b) {
   const auto same = [&](std::size_t i, std::size_t j) {
-    return std::tolower(static_cast<unsigned char>(a[i - 1])) ==
-           std::tolower(static_cast<unsigned char>(b[j - 1]));
+    return ascii::to_lower(a[i - 1]) == ascii::to_lower(b[j - 1]);
   };
   std::vector<int> row = counting(static_cast<int>(b.size()) + 1);
   std::vector<int> last = row;

@@ -2,14 +2,10 @@
 #include "offline/c_launcher.h"
 
 #include <algorithm>
+#include "core/ascii.h"
 
 namespace ckw::offline {
 namespace {
-
-std::string upper_case(std::string text) {
-  for (char& c : text) c = 'a' <= c && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return text;
-}
 
 int greatest_rank(const Contents& contents) {
   int rank = 1;
@@ -86,7 +82,7 @@ std::vector<OutputFile> launcher_files(const Contents& contents) {
   const Target& target = contents.target;
   const bool cuda = target.language == Language::cuda;
   Blanks blanks{{"name", contents.name},
-                {"NAME", upper_case(contents.name)},
+                {"NAME", ascii::upper_case(contents.name)},
                 {"queue", cuda ? "CUstream" : "cl_command_queue"},
                 {"memory", cuda ? "CUdeviceptr" : "cl_mem"},
                 {"sm", std::to_string(target.sm)},

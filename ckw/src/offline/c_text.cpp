@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/ascii.h"
 #include "core/fail.h"
 #include "core/identifiers.h"
 #include "offline/expression_text.h"
@@ -12,8 +13,6 @@ namespace {
 
 using Op = HostExpr::Op;
 
-bool is_digit(char c) { return '0' <= c && c <= '9'; }
-
 std::string c_integer(std::int64_t value) {
   return value == std::numeric_limits<std::int64_t>::min() ? "INT64_MIN" : std::to_string(value);
 }
@@ -21,17 +20,15 @@ std::string c_integer(std::int64_t value) {
 }  // namespace
 
 bool is_identifier(std::string_view text) {
-  const auto fits = [](char c) {
-    return is_digit(c) || c == '_' || ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z');
-  };
-  return !text.empty() && !is_digit(text[0]) && std::ranges::all_of(text, fits);
+  const auto fits = [](char c) { return ascii::is_digit(c) || c == '_' || ascii::is_letter(c); };
+  return !text.empty() && !ascii::is_digit(text[0]) && std::ranges::all_of(text, fits);
 }
 
 std::string c_word(std::string_view text, std::string_view otherwise) {
   std::string word;
   append_identifier(word, text);
   if (word.empty()) return std::string(otherwise);
-  return is_digit(word[0]) ? fmt::format("{}_{}", otherwise, word) : word;
+  return ascii::is_digit(word[0]) ? fmt::format("{}_{}", otherwise, word) : word;
 }
 
 std::string c_identifier(std::string_view text, std::string_view otherwise) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/ascii.h"
 #include "core/fail.h"
 #include "offline/c_text.h"
 #include "offline/contents.h"
@@ -16,18 +17,13 @@
 namespace ckw::offline {
 namespace {
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = 'A' <= c && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
 /// No header of the launcher may hide one that it includes, and its own helpers start with "ckw_".
 std::string launcher_name(std::string_view text) {
   static const std::set<std::string> headers{"cuda",   "cuda_runtime_api", "features", "nvrtc",
                                              "stdarg", "stddef",           "stdint",   "stdio",
                                              "stdlib", "string",           "strings"};
   const std::string name = c_word(text, "model");
-  const std::string lower = lower_case(name);
+  const std::string lower = ascii::lower_case(name);
   return headers.contains(lower) || lower == "ckw" || lower.starts_with("ckw_") ? "model_" + name : name;
 }
 
@@ -35,9 +31,9 @@ void add_forms(Contents& contents) {
   const bool cuda = contents.target.language == Language::cuda;
   // In lower case, for the file systems that ignore it. An object file is named after its source's stem.
   DistinctNames stems;
-  stems.take(lower_case(contents.name));
+  stems.take(ascii::lower_case(contents.name));
   for (const Kernel& kernel : contents.kernels) {
-    const std::string stem = stems.take(lower_case(kernel.entry));
+    const std::string stem = stems.take(ascii::lower_case(kernel.entry));
     std::vector<KernelForm>& forms = contents.forms.emplace_back();
     for (const std::string* source : {&kernel.source, &kernel.wide_source}) {
       const bool second = !forms.empty();

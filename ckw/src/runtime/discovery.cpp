@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "ckw/runtime/device.h"
+#include "core/ascii.h"
 #include "core/fail.h"
 #include "runtime/backend.h"
 
@@ -34,8 +35,7 @@ Survey survey(std::string_view name, const CudaLibraries& libraries, Where where
 }
 
 bool contains(std::string_view text, std::string_view part) {
-  const auto lower = [](char c) { return 'A' <= c && c <= 'Z' ? c - 'A' + 'a' : c; };
-  return part.empty() || !std::ranges::search(text, part, {}, lower, lower).empty();
+  return part.empty() || !std::ranges::search(text, part, {}, ascii::to_lower, ascii::to_lower).empty();
 }
 
 bool is_pocl(const DeviceInfo& info) { return contains(info.driver, "Portable Computing Language"); }

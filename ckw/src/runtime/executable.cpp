@@ -9,6 +9,7 @@
 #include "core/launch.h"
 #include "core/overlap.h"
 #include "runtime/backend.h"
+#include "runtime/passed.h"
 
 namespace ckw::graph {
 namespace {
@@ -16,11 +17,6 @@ namespace {
 using Views = std::span<const TensorView>;
 /// Buffers by their size.
 using Spares = std::multimap<std::int64_t, Buffer>;
-
-Binding binding_of(const TensorView& view) {
-  const backend::Memory& memory = view.buffer.memory();
-  return {.tensor = &view.desc, .address = memory.address, .space = memory.space};
-}
 
 }  // namespace
 
@@ -153,7 +149,7 @@ class Executable::State {
       sizes_.check(plan.outputs[i], outputs[i].desc, where);
       check_port(plan.outputs[i], outputs[i], where);
       const auto check_apart = [&](const PlanPort& port, const TensorView& other) {
-        if (may_overlap(binding_of(outputs[i]), binding_of(other)))
+        if (may_overlap(backend::binding_of(outputs[i]), backend::binding_of(other)))
           fail(where, "the output '{}' overlaps '{}'. Give it memory of its own.",
                plan.outputs[i].tensor.name, port.tensor.name);
       };

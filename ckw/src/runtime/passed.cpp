@@ -10,13 +10,6 @@
 namespace ckw::backend {
 namespace {
 
-Binding binding_of(const TensorView& view) {
-  // Unlike `memory`, this refuses a buffer that was moved from.
-  static_cast<void>(view.buffer.size());
-  const Memory& memory = view.buffer.memory();
-  return {.tensor = &view.desc, .address = memory.address, .space = memory.space};
-}
-
 bool holds_image(const Memory* memory) { return memory != nullptr && memory->image != nullptr; }
 
 bool is_kind_for(const Passed& passed, const Kernel& kernel, std::size_t i) {
@@ -32,6 +25,13 @@ std::string_view kind_name(bool batch, bool image, bool number) {
 }
 
 }  // namespace
+
+Binding binding_of(const TensorView& view) {
+  // Unlike `memory`, this refuses a buffer that was moved from.
+  static_cast<void>(view.buffer.size());
+  const Memory& memory = view.buffer.memory();
+  return {.tensor = &view.desc, .address = memory.address, .space = memory.space};
+}
 
 void Passed::resize(std::size_t count) {
   bindings.resize(count);

@@ -13,6 +13,9 @@ namespace ckw::backend {
 
 class SampleTable;
 
+/// It points into the view.
+[[nodiscard]] Binding binding_of(const TensorView& view);
+
 /// It points into the caller's arguments. Each vector has an entry for each of them.
 struct Passed {
   /// Makes room, so that `bind` need not allocate.
