@@ -33,7 +33,8 @@ def triton(function: Callable[..., object], *arguments: object, **options: objec
 
 
 def matmul_peers(dims: list[int]) -> dict[str, Work]:
-    a, b = (uniform(dims, torch.bfloat16) for _ in range(2))
+    m, n, k = dims
+    a, b = uniform([m, k], torch.bfloat16), uniform([k, n], torch.bfloat16)
 
     def through(library: str) -> torch.Tensor:
         torch.backends.cuda.preferred_blas_library(library)
@@ -120,7 +121,7 @@ def launch_peers(dims: list[int]) -> dict[str, Work]:
 def peers(case: Result) -> dict[str, Work]:
     match case["operation"]:
         case "matmul":
-            return matmul_peers(case["dims"][:2])
+            return matmul_peers(case["dims"])
         case "swiglu" | "linear_gelu_add":
             return epilogue_peers(case)
         case "attention" | "causal_attention" as operation:

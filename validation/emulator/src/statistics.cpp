@@ -70,7 +70,7 @@ void WarpCounter::flush() {
   });
   drain(global_, [&](const Series& series, std::span<uint32_t> sectors) {
     std::ranges::sort(sectors);
-    const auto end = std::unique(sectors.begin(), sectors.end());
+    const auto end = std::ranges::unique(sectors).begin();
     statistics_.sectors[series.kind] += end - sectors.begin() - (sectors[0] == 0 ? 1 : 0);
   });
 }
