@@ -107,6 +107,18 @@ TEST_P(Memory, LargeOutputsWithRowsOfAnyAlignment) {
   }
 }
 
+TEST_P(Memory, LongRunsAlongADiagonalAndDownAColumn) {
+  Probe w(*this);
+  const Tensor diagonal =
+      w.expect("diagonal", {f64, {"n", "n"}}, [](int i, int j) { return i == j ? i : -1; });
+  const Tensor first = w.expect("first", {i64, {"n", "one"}}, [](int i, int) { return i; });
+  const Span i = w.span(0, 128, diagonal.dim(0));
+  w.for_(0, diagonal.dim(0), [&](const Tile& row) { w.store(diagonal, {row, i}, -1); });
+  w.scatter(diagonal, {i, i}, cast(i, f64));
+  w.store(first, {i, w.span(0, 1, first.dim(1))}, column(i));
+  w.check({{"n", 19}, {"one", 1}});
+}
+
 TEST_P(Memory, AtomicsOfEveryKind) {
   Probe w(*this);
   const Input x = w.given("x", {i16, {"n"}}, -999, 999);

@@ -94,13 +94,14 @@ class StreamingStore {
     prefetch(l_, id_, position);
     const Expr value = evaluate_operand(l_, id_, spec_.rank() + 1, position);
     const Location location = locate(l_, id_, position);
-    if (location.mask) {
+    const int lanes = position.coordinates[nest_.lane_axis].lanes();
+    if (location.mask || l_.b.access_width(location.buffer, location.index) != lanes) {
       store(l_, id_, position, value);
       return;
     }
-    report(l_, id_, location, location.index.lanes());
+    report(l_, id_, location, lanes);
     const Expr address = l_.b.address(location.buffer, location.index);
-    const Expr vector = l_.b.splat(value, location.index.lanes());
+    const Expr vector = l_.b.splat(value, lanes);
     l_.b.call(streaming_store(vector.type()), std::array{address, vector, streams_});
   }
 
