@@ -1,5 +1,6 @@
 find_package(benchmark REQUIRED)
 find_package(CLBlast REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(OpenBLAS REQUIRED)
 find_package(OpenCL REQUIRED)
 find_package(Threads REQUIRED)
@@ -11,7 +12,16 @@ target_include_directories(ckw_bench PRIVATE ..)
 target_include_directories(ckw_bench SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_compile_definitions(ckw_bench PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_link_libraries(ckw_bench PRIVATE ckw::runtime fmt::fmt benchmark::benchmark clblast ${OpenBLAS_LIBRARIES}
-                                        OpenCL::OpenCL Threads::Threads ckw_onednn opencv::imgproc)
+                                        OpenCL::OpenCL Threads::Threads ckw_onednn opencv::imgproc
+                                        nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+# The sweep runs the command.
+target_compile_definitions(ckw_bench PRIVATE CKW_COMMAND="${PROJECT_BINARY_DIR}/bin/ckw")
+if(TARGET ckw_cli)
+  add_dependencies(ckw_bench ckw_cli)
+endif()
+# These only set up and report, and optimising them would take longer than they run.
+set_source_files_properties(main.cpp sweep/interfaces.cpp sweep/products.cpp sweep/report.cpp sweep/roofline.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(ckw_gemm_to_cubin peers/gemm_to_cubin.cpp)
 target_link_libraries(ckw_gemm_to_cubin PRIVATE ckw::runtime fmt::fmt)

@@ -38,6 +38,7 @@ void settle() {
 }
 
 double time_once(const Contender& contender) {
+  if (contender.timed) return contender.timed();
   if (contender.before) contender.before();
   const auto start = Clock::now();
   contender.run();
@@ -50,7 +51,7 @@ double time_once(const Contender& contender) {
 double take_turn(const Contender& contender) {
   settle();
   const double first = time_once(contender);
-  if (std::chrono::duration<double>(first) > 5 * turn_length) return first;
+  if (contender.timed || std::chrono::duration<double>(first) > 5 * turn_length) return first;
   std::vector<double> times;
   for (const auto end = Clock::now() + turn_length; times.empty() || Clock::now() < end;) {
     times.push_back(time_once(contender));

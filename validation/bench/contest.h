@@ -15,12 +15,14 @@ struct Contender {
   /// Contenders of one name are variants, and the fastest stands for them all.
   std::string name;
   /// Does the job once, and waits until it is done.
-  std::function<void()> run;
+  std::function<void()> run{};
   /// Throws if the job was done wrongly.
   std::function<void()> check;
   /// If set, these come before and after each run, and are not timed.
   std::function<void()> before{};
   std::function<void()> after{};
+  /// If set, it stands in for `run`, and gives the seconds that the job took by its own clock.
+  std::function<double()> timed{};
 };
 
 struct Contest {

@@ -33,6 +33,7 @@ Group generation_group() {
   add("linear_gelu", [](const Target& target) { return matmul(target, {512, 1536, 384}, true); });
   add("run-time matmul",
       [](const Target& target) { return matmul(target, {.m = 0, .n = 0, .k = 0, .run_time_sizes = true}); });
+  add("causal attention", [](const Target& target) { return attention(target, {12, 1024, 64, true}); });
   return group;
 }
 

@@ -134,6 +134,7 @@ bool run_sweep(const Options& options) {
   Draw draw(options.seed);
   std::vector<Group> groups = draw_products(draw);
   std::ranges::move(draw_memory_bound(draw), std::back_inserter(groups));
+  groups.push_back(draw_interfaces(draw, options.folder / "sweep-files"));
   std::vector<Result> results;
   const auto record = [&](const Group& group, const Case& item, const Contest& contest,
                           const std::vector<Score>& scores, benchmark::UserCounters& counters) {

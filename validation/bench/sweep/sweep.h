@@ -18,6 +18,9 @@ inline constexpr const char* with_static_sizes = "static";
 /// Elementwise and row operators on matrices that exceed the caches.
 [[nodiscard]] std::vector<Group> draw_memory_bound(Draw& draw);
 
+/// Graphs, graph files, ONNX files and generated launchers. Their files go in `folder`.
+[[nodiscard]] Group draw_interfaces(Draw& draw, const std::filesystem::path& folder);
+
 /// What the machine can do at best, each second.
 struct Roofline {
   double operations = 0;
