@@ -46,34 +46,34 @@ void devices(const Options&) {
   fmt::print("Targets: {}\n", fmt::join(Target::names(), ", "));
 }
 
-void generate(const Options& given) {
-  Options options = fixing_dims(given);
-  Model model = load_model(options);
-  if (model.plan) refuse("{} is a generated folder. Pass the graph file.", options.file);
-  if (options.target.empty() && options.device.empty()) options.target = "opencl-gpu";
-  const graph::Plan plan = plan_for(model, options, !options.device.empty());
+void generate(const Options& options) {
+  Options fixing = fixing_dims(options);
+  Model model = load_model(fixing);
+  if (model.plan) refuse("{} is a generated folder. Pass the graph file.", fixing.file);
+  if (fixing.target.empty() && fixing.device.empty()) fixing.target = "opencl-gpu";
+  const graph::Plan plan = plan_for(model, fixing, !fixing.device.empty());
 
-  const std::string stem = fs::path(options.file).stem().string();
-  const fs::path folder = options.output.empty() ? stem : options.output;
+  const std::string stem = fs::path(fixing.file).stem().string();
+  const fs::path folder = fixing.output.empty() ? stem : fixing.output;
   const std::vector<std::string> files =
-      offline::generate(folder.string(), plan, {.name = options.name.empty() ? stem : options.name});
-  if (!options.depfile.empty()) {
+      offline::generate(folder.string(), plan, {.name = fixing.name.empty() ? stem : fixing.name});
+  if (!fixing.depfile.empty()) {
     std::string rule = for_make((folder / files[1]).replace_extension(".c")) + ":";
     for (const std::string& file : model.files) rule += " " + for_make(file);
-    offline::save_text(options.depfile, rule + "\n");
+    offline::save_text(fixing.depfile, rule + "\n");
   }
-  if (options.quiet) return;
+  if (fixing.quiet) return;
   fmt::print("Wrote {} for {}. Kernels: {}. Launches a run: {}. Start with {}.\n", folder.string(),
              plan.target.name, plan.kernels.size(), plan.steps.size(), (folder / files[1]).string());
 }
 
-void explain(const Options& given) {
-  const Options options = fixing_dims(given);
-  Model model = load_model(options);
+void explain(const Options& options) {
+  const Options fixing = fixing_dims(options);
+  Model model = load_model(fixing);
   const graph::Plan plan = model.plan
                                ? std::move(*model.plan)
-                               : plan_for(model, options, options.target.empty() || !options.device.empty());
-  fmt::print("{}", options.dot ? graph::to_graphviz(plan) : graph::explain(plan, true));
+                               : plan_for(model, fixing, fixing.target.empty() || !fixing.device.empty());
+  fmt::print("{}", fixing.dot ? graph::to_graphviz(plan) : graph::explain(plan, true));
 }
 
 void schema(const Options&) { fmt::print("{}", offline::graph_schema()); }

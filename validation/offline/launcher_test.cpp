@@ -13,6 +13,7 @@ using namespace offline;
 constexpr std::string_view drivers = CKW_SOURCE_DIR "/validation/offline/drivers";
 constexpr std::string_view strict = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror";
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): this is how GoogleTest gives a fixture a parameter.
 class Launcher : public InScratch, public testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override {
@@ -45,7 +46,7 @@ std::vector<Kernel> own_kernels(const Target& target) {
     KernelWriter& w = affine;
     const Tensor x = w.input("context", TensorSpec::any(f32, 2)), y = w.output("y", TensorSpec::any(f32, 2));
     const Tile scale = w.scalar("float", f32), shift = w.scalar("шаг\n", i8), on = w.scalar("on", boolean);
-    w.require(shift < 50, "the \"shift\" */ is small?\?/");
+    w.require(shift < 50, R"(the "shift" */ is small??/)");
     const auto [rows, columns] = w.grid({y.dim(0), 4}, {y.dim(1), 32});
     w.store(y, {rows, columns}, w.load(x, {rows, columns}) * scale + cast(shift, f32) * cast(on, f32));
   }

@@ -33,7 +33,10 @@ void replace_file(const Path& path, const std::function<void(const Path&)>& writ
   };
   // A device or a pipe, such as /dev/stdout, must not be replaced.
   std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored) || path.parent_path() == "/dev") return write(path);
+  if (std::filesystem::is_other(path, ignored) || path.parent_path() == "/dev") {
+    write(path);
+    return;
+  }
   as_if_at(path, path.parent_path() / fmt::format(".ckw-{}.partial", gettid()), write_and_move, where);
 }
 
@@ -96,7 +99,10 @@ NpyArray for_numpy(const TensorDesc& desc, std::span<const std::byte> bytes) {
 
 void save_npy(const std::string& path, const NpyArray& array, Where where) {
   const DType dtype = array.desc.dtype();
-  if (npy_type(dtype) != dtype) return save_npy(path, for_numpy(array.desc, array.bytes), where);
+  if (npy_type(dtype) != dtype) {
+    save_npy(path, for_numpy(array.desc, array.bytes), where);
+    return;
+  }
   replace_file(
       path, [&](const Path& partial) { write_npy(partial.string(), array.desc, array.bytes, where); }, where);
 }

@@ -217,7 +217,7 @@ class Reader {
     const DType dtype = read_dtype(field.at("dtype"));
     for (const Field& item : field.at("shape").list()) {
       if (item.is<std::string>()) dims_.insert(item.text());
-      if (!item.is<std::string>() && !(item.is<Number>() && item.integer() >= 0))
+      if (!item.is<std::string>() && (!item.is<Number>() || item.integer() < 0))
         item.expected("a size, or the name of a run-time dim");
     }
     const Dims shape = dims(field.at("shape"));

@@ -194,9 +194,13 @@ class Printer {
   }
 
   void scalar(const Json& json) {
-    if (const auto* held = std::get_if<Number>(&json.value)) return number(*held);
-    if (const auto* held = std::get_if<std::string>(&json.value)) return text(*held);
-    out_ += "null";
+    if (const auto* figure = std::get_if<Number>(&json.value)) {
+      number(*figure);
+    } else if (const auto* words = std::get_if<std::string>(&json.value)) {
+      text(*words);
+    } else {
+      out_ += "null";
+    }
   }
 
   /// Calls `before(first)` and then `item(json)` for each item, until that gives false.
