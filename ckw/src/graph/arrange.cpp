@@ -26,6 +26,17 @@ std::vector<bool> reaches_convolution(const Net& net) {
   return reaches;
 }
 
+/// For each value, whether its transpose is a product's second factor.
+std::vector<bool> transposed_factors(const Net& net) {
+  std::vector<bool> found(net.size());
+  for (const Primitive& product : net.primitives) {
+    if (product.kind != Kind::matmul) continue;
+    const Primitive& factor = net[product.inputs[1]];
+    if (factor.kind == Kind::transpose && factor.rank() == 2) found[factor.inputs[0]] = true;
+  }
+  return found;
+}
+
 TensorSpec spec_of(const Primitive& value) {
   TensorSpec spec{.dtype = value.dtype};
   for (const Dim& dim : value.shape)
@@ -42,7 +53,7 @@ class Arranger {
     const Dims a = to_[matmul.inputs[0]].shape;
     const Dims b = to_[matmul.inputs[1]].shape;
     if (b.size() != 2) return to_.add(std::move(matmul));
-    if (b[1].as_constant() >= panel) matmul.inputs[1] = packed(matmul.inputs[1], 1);
+    matmul.inputs[1] = packed_factor(matmul.inputs[1]);
     if (a.size() <= 2) return to_.add(std::move(matmul));
     const Dims shape = matmul.shape;
     const Dim rows = product({a.begin(), a.end() - 1});
@@ -80,6 +91,13 @@ class Arranger {
     return to_.add(std::move(conv));
   }
 
+  /// A language model's embeddings are also its last weights. They are its largest tensor, so both read the
+  /// packed copy.
+  int add_tied_gather(Primitive gather) {
+    gather.inputs[0] = to_.transpose(packed_factor(to_.transpose(gather.inputs[0], {1, 0})), {1, 0});
+    return to_.add(std::move(gather));
+  }
+
   /// It writes a copy of its own.
   int add_scatter(Primitive scatter, int old) {
     Primitive copy = to_.copy(scatter.inputs[0], {.order = to_[scatter.inputs[0]].format.order});
@@ -101,6 +119,8 @@ class Arranger {
     if (!plain.constant || plain.is_literal() || bit_size(plain.dtype) < 8) return weights;
     return to_.add(to_.copy(weights, packed_format(plain, axis)));
   }
+
+  int packed_factor(int b) { return to_[b].shape[1].as_constant() >= panel ? packed(b, 1) : b; }
 
   bool use_winograd(Primitive& conv, const Primitive& x, const Primitive& weights) {
     const Settings settings(conv.attributes);
@@ -139,6 +159,7 @@ void make_output(Primitive& primitive, int number, const Format& format) {
 
 Net arrange(const Net& net, const Target& target, const std::vector<Format>& output_formats) {
   const std::vector<bool> reaches = reaches_convolution(net);
+  const std::vector<bool> factors = transposed_factors(net);
   std::vector<int> output_of(net.size(), -1);
   for (int number = 0; number < std::ssize(net.outputs); ++number) output_of[net.outputs[number]] = number;
 
@@ -151,6 +172,8 @@ Net arrange(const Net& net, const Target& target, const std::vector<Format>& out
       make_output(primitive, number, output_formats[number]);
     Arranger arranger(to, target);
     if (kind == Kind::matmul) return arranger.add_matmul(std::move(primitive));
+    if (kind == Kind::gather && factors[net[old].inputs[0]])
+      return arranger.add_tied_gather(std::move(primitive));
     if (kind == Kind::scatter) return arranger.add_scatter(std::move(primitive), old);
     return is_convolution(kind) ? arranger.add_convolution(std::move(primitive), reaches[old])
                                 : to.add(std::move(primitive));

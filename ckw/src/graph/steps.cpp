@@ -227,8 +227,9 @@ class StepWriter {
     for (const int id : piece.loads) {
       // Of a table, only the rows that are picked count.
       const auto picks = std::ranges::find_if(piece.computed, [&](int user) {
-        return (net_[user].kind == Kind::gather || net_[user].kind == Kind::slice) &&
-               net_[user].inputs[0] == id;
+        if (net_[user].kind != Kind::gather && net_[user].kind != Kind::slice) return false;
+        const Primitive& table = net_[net_[user].inputs[0]];
+        return net_[user].inputs[0] == id || (table.kind == Kind::transpose && table.inputs[0] == id);
       });
       ++bytes[dense_bytes(net_[picks == piece.computed.end() ? id : *picks])];
       if (fused_->grouping.home[id] >= 0 && !net_[id].constant)

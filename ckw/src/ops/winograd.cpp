@@ -15,8 +15,8 @@ namespace {
 
 /// With fewer channels or filters, the transforms cost what the products save.
 constexpr int fewest_channels = 32;
-/// With fewer patches of 6 x 6, fetching their larger weights takes longer than multiplying by them.
-constexpr int fewest_large_patches = 16;
+/// With fewer patches of 6 x 6, fetching their larger weights takes about as long as they save.
+constexpr int fewest_large_patches = 24;
 /// What stands in for a count that is not known.
 constexpr std::int64_t usual_count = 192;
 
@@ -260,11 +260,9 @@ void winograd_weights(KernelWriter& w, const Input& weights, const Output& trans
   const DType type = float_type(type_of(w, weights), "winograd", weights.domain.where);
   const Span filters = w.grid(dims[0], 16);
   const Tile channels = column(w.grid(dims[1], 16));
-  Tiles taps;
-  for (int tap = 0; tap < 9; ++tap) {
-    const Position at = gathering(filters, channels, {w.index(tap / 3), w.index(tap % 3)});
-    taps.push_back(w.var("tap", cast(read(w, weights, at, 0, true), type)));
-  }
+  const Tile tap = expand(column(w.span(0, 9)), 2);
+  const Tile taps =
+      w.var("taps", cast(read(w, weights, gathering(filters, channels, {tap / 3, tap % 3}), 0, true), type));
   const Tile transform = w.constant(type, {size, 3}, filter_transform(size)).named("transform");
   const auto blend = [&](const Tile& row, const std::function<Tile(int)>& value) {
     Tile sum = at(transform, {row, 0}) * value(0);
@@ -274,7 +272,8 @@ void winograd_weights(KernelWriter& w, const Input& weights, const Output& trans
   w.for_(0, size * size, [&](const Tile& element) {
     const Tiles place{element / size, element % size};
     sink_of(w, transformed)(gathering(filters, channels, place), blend(place[0], [&](int down) {
-                              return blend(place[1], [&](int across) { return taps[(3 * down) + across]; });
+                              return blend(place[1],
+                                           [&](int across) { return at(taps, {(3 * down) + across}); });
                             }));
   });
 }

@@ -17,6 +17,7 @@ namespace {
 using Views = std::span<const TensorView>;
 /// Buffers by their size.
 using Spares = std::multimap<std::int64_t, Buffer>;
+constexpr std::int64_t largest_spare = 32 << 20;
 
 }  // namespace
 
@@ -115,6 +116,8 @@ class Executable::State {
   void upload(int index, Spares& spares, Where where) {
     if (constants_[index]) return;
     PlanConstant& constant = plan.constants[index];
+    // One that is far larger than the rest is not worth holding.
+    spares.erase(spares.upper_bound(std::max(largest_spare, 2 * constant.size)), spares.end());
     const auto spare = constant.kept ? spares.end() : spares.lower_bound(constant.size);
     if (!constant.kept && spare == spares.end()) spares.clear();
     constants_[index] =
