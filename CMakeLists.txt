@@ -38,6 +38,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION
   # Clang 19 warns of what libstdc++ 12 itself calls inside std::stable_sort.
   add_compile_options(-Wno-deprecated-declarations)
 endif()
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC takes a source file that another includes for a header.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 
 find_package(fmt REQUIRED)
 if(CKW_CUDA)
@@ -90,4 +94,9 @@ if(CKW_EXAMPLES)
 endif()
 if(CKW_BENCH AND CKW_OPENCL)
   add_subdirectory(validation/bench)
+endif()
+
+if(CMAKE_UNITY_BUILD)
+  include(cmake/unity.cmake)
+  ckw_unite_folders("${PROJECT_SOURCE_DIR}")
 endif()

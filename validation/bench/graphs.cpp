@@ -17,19 +17,23 @@ namespace {
 
 using graph::Graph;
 using graph::Value;
-using Floats = std::vector<float>;
+using HostFloats = std::vector<float>;
 
 /// A graph with one output, and random values for its inputs.
-class Job {
+class GraphJob {
  public:
+<<<<<<< HEAD
   explicit Job(Device device) : device_(std::move(device)) {}
+=======
+  explicit GraphJob(const Device& device) : device_(device) {}
+>>>>>>> 4b73b49 (Let a build compile each folder as one unit)
 
   Value input(const std::vector<std::int64_t>& dims) {
     const auto number = static_cast<unsigned>(inputs_.size());
     inputs_.push_back(device_.tensor(f32, dims, random_floats(TensorDesc(f32, dims).elements(), number + 1)));
     return graph_.input(fmt::format("x{}", number), f32, {dims.begin(), dims.end()});
   }
-  [[nodiscard]] Floats values(int input) const { return inputs_[input].download<float>(); }
+  [[nodiscard]] HostFloats values(int input) const { return inputs_[input].download<float>(); }
   void output(const Value& y) const { graph_.output("y", y); }
 
   [[nodiscard]] Contender compiled(std::string name, bool fuse, const Reference& expected,
@@ -51,7 +55,7 @@ class Job {
     tensors.push_back(blank_output());
     device_.build(kernel).launch(std::vector<LaunchArgument>(tensors.begin(), tensors.end()));
     const Reference expected =
-        [y = std::make_shared<Floats>(tensors.back().download<float>())](std::int64_t i) { return (*y)[i]; };
+        [y = std::make_shared<HostFloats>(tensors.back().download<float>())](std::int64_t i) { return (*y)[i]; };
     return {{compiled("ckw", true, expected, tolerance),
              kernel_contender("operator", device_, std::move(kernel), tensors, expected, 0),
              compiled("unfused", false, expected, tolerance)}};
@@ -69,24 +73,24 @@ class Job {
   std::vector<TensorView> inputs_;
 };
 
-Contest fused_and_unfused(const Job& job, const Reference& expected) {
+Contest fused_and_unfused(const GraphJob& job, const Reference& expected) {
   return {{job.compiled("ckw", true, expected, 1e-6), job.compiled("unfused", false, expected, 1e-6)}};
 }
 
 Contest unary_chain(const Device& device, std::int64_t rows, std::int64_t columns) {
-  Job job(device);
+  GraphJob job(device);
   job.output(abs(relu((job.input({rows, columns}) * 1.5) + 0.25) - 0.5));
-  return fused_and_unfused(job, [x = std::make_shared<Floats>(job.values(0))](std::int64_t i) {
+  return fused_and_unfused(job, [x = std::make_shared<HostFloats>(job.values(0))](std::int64_t i) {
     return std::abs(std::max(((*x)[i] * 1.5) + 0.25, 0.0) - 0.5);
   });
 }
 
 Contest residual_chain(const Device& device, std::int64_t rows, std::int64_t columns) {
-  Job job(device);
+  GraphJob job(device);
   const graph::Values in{job.input({rows, columns}), job.input({columns}), job.input({columns}),
                          job.input({rows, columns})};
   job.output(relu((in[0] * in[1]) + in[2] + in[3]) * 0.5);
-  const auto x = std::make_shared<std::vector<Floats>>(
+  const auto x = std::make_shared<std::vector<HostFloats>>(
       std::vector{job.values(0), job.values(1), job.values(2), job.values(3)});
   return fused_and_unfused(job, [=](std::int64_t i) {
     const auto at = [&](int input) -> double { return (*x)[input][i % std::ssize((*x)[input])]; };
@@ -95,7 +99,7 @@ Contest residual_chain(const Device& device, std::int64_t rows, std::int64_t col
 }
 
 Contest spelled_softmax(const Device& device, std::int64_t rows, std::int64_t columns) {
-  Job job(device);
+  GraphJob job(device);
   const Value x = job.input({rows, columns});
   const Value powers = exp(x - reduce_max(x, {1}));
   job.output(powers / reduce_sum(powers, {1}));
@@ -103,7 +107,7 @@ Contest spelled_softmax(const Device& device, std::int64_t rows, std::int64_t co
 }
 
 Contest spelled_layer_norm(const Device& device, std::int64_t rows, std::int64_t columns) {
-  Job job(device);
+  GraphJob job(device);
   const graph::Values in{job.input({rows, columns}), job.input({columns}), job.input({columns})};
   const Value centred = in[0] - reduce_mean(in[0], {1});
   job.output((centred / sqrt(reduce_mean(centred * centred, {1}) + 1e-5) * in[1]) + in[2]);
@@ -120,7 +124,7 @@ Contest spelled_layer_norm(const Device& device, std::int64_t rows, std::int64_t
 
 Contest linear_gelu(const Device& device, std::int64_t rows, std::int64_t columns) {
   const std::int64_t depth = columns / 4;
-  Job job(device);
+  GraphJob job(device);
   const graph::Values in{job.input({rows, depth}), job.input({depth, columns}), job.input({columns})};
   job.output(gelu(graph::matmul(in[0], in[1]) + in[2]));
   return job.beside(matmul(device.target(), {rows, columns, depth}, true), 1e-4);

@@ -21,7 +21,7 @@ constexpr int margin = (resized - side) / 2;
 constexpr std::array<float, 3> means{123.675F, 116.28F, 103.53F};
 constexpr std::array<float, 3> deviations{58.395F, 57.12F, 57.375F};
 /// One and a half steps of a byte: OpenCV rounds the resized image, with weights of 11 bits.
-constexpr double tolerance = 1.5 / 57;
+constexpr double pixel_tolerance = 1.5 / 57;
 
 Kernel preprocess(const Target& target) {
   KernelWriter w("preprocess", target);
@@ -112,7 +112,7 @@ Contest image_contest(const Device& device, int count, int least, int most) {
     device.finish();
   };
   const auto agree = [=] {
-    check_close(y.download<float>(), [&](std::int64_t i) { return (*steps)[i]; }, tolerance);
+    check_close(y.download<float>(), [&](std::int64_t i) { return (*steps)[i]; }, pixel_tolerance);
   };
   return {{{"ckw", launch, agree}, {"OpenCV", [=] { steps->run(); }, agree}}, static_cast<double>(count)};
 }

@@ -13,7 +13,7 @@
 namespace ckw::bench {
 namespace {
 
-constexpr int batch = 200;
+constexpr int launches_a_turn = 200;
 
 cl_context context_of(cl_command_queue queue) {
   cl_context context = nullptr;
@@ -127,7 +127,7 @@ Contender launcher(const char* name, const Device& device, Mode mode, const Laun
     for (const Addition& set : sets) set.check();
   };
   contender.run = [=] {
-    for (int i = 0; i < batch; ++i) {
+    for (int i = 0; i < launches_a_turn; ++i) {
       launch(i % 2);
       if (mode == Mode::waited) device.finish();
     }
@@ -158,7 +158,7 @@ Contest launch_contest(const Device& device, Mode mode, bool resize) {
   const auto raw_launch = [=](int i) { raw[i](); };
   return {{launcher("ckw", device, mode, checked_launch, ours),
            launcher("raw calls", device, mode, raw_launch, theirs)},
-          batch};
+          launches_a_turn};
 }
 
 }  // namespace

@@ -109,7 +109,7 @@ const std::map<std::string, Case (*)(DType)> one_kernel{{"conv, batch norm, resi
                                                         {"a product between maps", product_between_maps},
                                                         {"a reduction between maps", reduction_between_maps}};
 
-Plan plan_for(const Case& c, const std::string& target = "opencl-cpu") {
+Plan plan_on(const Case& c, const std::string& target = "opencl-cpu") {
   return plan(c.graph, Target::named(target));
 }
 
@@ -117,7 +117,7 @@ TEST(Fusion, MakesOneKernelForEveryTarget) {
   for (const auto& [name, make] : one_kernel) {
     for (const std::string& target : Target::names()) {
       for (const DType dtype : {f32, f16}) {
-        const Plan made = plan_for(make(dtype), target);
+        const Plan made = plan_on(make(dtype), target);
         EXPECT_EQ(made.steps.size(), 1U) << name << "\n" << explain(made);
         EXPECT_TRUE(made.slots.empty()) << name;
       }
@@ -148,7 +148,7 @@ TEST_P(Fused, CastsStillRound) {
 TEST(Fusion, KernelsPassNvrtcWithoutSpills) {
   if (!CKW_HAS_CUDA) GTEST_SKIP() << "it needs the CUDA Toolkit";
   for (const auto& [name, make] : one_kernel) {
-    const Plan made = plan_for(make(f16), "cuda-sm90a");
+    const Plan made = plan_on(make(f16), "cuda-sm90a");
     const std::string log = compile_cubin(made.kernels[made.steps.at(0).kernel]).log;
     // The slow path of sin needs a stack.
     EXPECT_EQ(ckw::test::faults_in_log(log, {.allow_stack = true}), "") << name;
@@ -160,7 +160,7 @@ TEST(Fusion, RefusesAPrologueThatWouldBeComputedManyTimes) {
     Case c;
     const Value a = gelu(c.input(f32, {2048, 2048}));
     c.output(matmul(a, c.input(f32, {2048, columns})));
-    return plan_for(c, target);
+    return plan_on(c, target);
   };
   for (const char* target : {"opencl-cpu", "opencl-gpu"}) {
     EXPECT_EQ(with_columns(32, target).steps.size(), 1U) << target;
@@ -174,7 +174,7 @@ TEST(Fusion, RefusesToRepeatDearWorkForEachTapOfAWindow) {
   const auto steps = [](const std::function<Value(const Value&)>& work) {
     Case c;
     c.output(call("max_pool", {work(c.input(f32, {8, 16, 64, 64}))}, {{"size", Dims{3, 3}}}));
-    return plan_for(c).steps.size();
+    return plan_on(c).steps.size();
   };
   EXPECT_EQ(steps([](const Value& x) { return relu(x); }), 1U);
   EXPECT_EQ(steps([](const Value& x) { return gelu(x); }), 2U);

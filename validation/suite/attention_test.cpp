@@ -14,7 +14,6 @@ using ops::Causal;
 using Attention = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Attention, every_device(), device_name);
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct Inputs {
   Array q;
@@ -53,7 +52,7 @@ std::vector<double> reference(const Inputs& in, Causal causal) {
   return result;
 }
 
-struct Form {
+struct AttentionForm {
   DType dtype = f32;
   int head_size = 32;
   int value_size = head_size;
@@ -64,7 +63,7 @@ struct Form {
   Extent queries = "queries";
 };
 
-Kernel attention(const Target& target, const Form& form) {
+Kernel attention(const Target& target, const AttentionForm& form) {
   KernelWriter w("attention", target);
   const Tensor q = w.input("q", {form.dtype, {"batch", form.heads, form.queries, form.head_size}});
   const Tensor k = w.input("k", {form.dtype, {"batch", form.kv_heads, "keys", form.head_size}});
@@ -83,13 +82,13 @@ struct Sizes {
   std::int64_t batch, heads, kv_heads, queries, keys;
 };
 
-Inputs random_inputs(OnDevice& test, const Form& form, const Sizes& n) {
+Inputs random_inputs(OnDevice& test, const AttentionForm& form, const Sizes& n) {
   return {test.uniform(form.dtype, {n.batch, n.heads, n.queries, form.head_size}, -2, 2),
           test.uniform(form.dtype, {n.batch, n.kv_heads, n.keys, form.head_size}, -2, 2),
           test.uniform(form.dtype, {n.batch, n.kv_heads, n.keys, form.value_size})};
 }
 
-void check(const OnDevice& test, const Program& program, const Form& form, const Inputs& in) {
+void check(const OnDevice& test, const Program& program, const AttentionForm& form, const Inputs& in) {
   Dims dims = in.q.dims();
   dims[3] = form.value_size;
   Array y(form.dtype, dims);
@@ -102,7 +101,7 @@ void check(const OnDevice& test, const Program& program, const Form& form, const
       << to_string(in.q.desc()) << " with " << in.k.dims()[2] << " keys";
 }
 
-void check(OnDevice& test, const Form& form, std::initializer_list<Sizes> cases) {
+void check(OnDevice& test, const AttentionForm& form, std::initializer_list<Sizes> cases) {
   const Program program = test.build(attention(test.target(), form));
   for (const Sizes& sizes : cases) check(test, program, form, random_inputs(test, form, sizes));
 }
@@ -127,7 +126,7 @@ TEST_P(Attention, LargeHeads) {
 }
 
 TEST_P(Attention, LargeDecodeReadsEachKeyHeadOnce) {
-  const Form form{
+  const AttentionForm form{
       .dtype = f16, .head_size = 64, .causal = Causal::to_last, .heads = 8, .kv_heads = 2, .queries = 1};
   check(*this, form, {{2, 8, 2, 1, 1}, {1, 8, 2, 1, 301}});
   const TensorDesc q(f16, {3, 8, 1, 64});
@@ -136,7 +135,7 @@ TEST_P(Attention, LargeDecodeReadsEachKeyHeadOnce) {
 }
 
 TEST_P(Attention, AFullyMaskedRowGivesZeros) {
-  const Form form{.masked = true};
+  const AttentionForm form{.masked = true};
   const Program program = build(attention(target(), form));
   for (const std::int64_t keys : {4, simulated() ? 70 : 300}) {
     Inputs in = random_inputs(*this, form, {1, 1, 1, 4, keys});

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "support/batch.h"
+#include "support/bundle.h"
 
 namespace ckw::test {
 namespace {
@@ -89,34 +89,34 @@ Array inputs(OnDevice& fixture, DType type) {
   return values;
 }
 
-void expect_cast(Batch& batch, const Array& values, const Tile& x, DType to, CastOptions options = {}) {
-  batch.expect(fmt::format("{} to {}, rounding {}, saturate {}", to_string(x.dtype()), to_string(to),
+void expect_cast(Bundle& bundle, const Array& values, const Tile& x, DType to, CastOptions options = {}) {
+  bundle.expect(fmt::format("{} to {}, rounding {}, saturate {}", to_string(x.dtype()), to_string(to),
                            static_cast<int>(options.rounding), options.saturate),
                cast(x, to, options),
                [=](std::int64_t i) { return converted(values.number(i), to, options); });
 }
 
-void check_every_pair(OnDevice& fixture, Batch::Form form) {
-  Batch batch(fixture, value_count, form);
+void check_every_pair(OnDevice& fixture, Bundle::Form form) {
+  Bundle bundle(fixture, value_count, form);
   for (const DType from : all_types) {
     const Array values = inputs(fixture, from);
-    const Tile x = batch.load(values);
+    const Tile x = bundle.load(values);
     for (const DType to : all_types) {
       // Oclgrind 21.10 goes through a double here, and so rounds twice.
       if (OnDevice::GetParam().kind == Rig::Kind::oclgrind && from == i64 && to == f32) continue;
-      expect_cast(batch, values, x, to);
-      if (is_integer(from) && is_integer(to)) expect_cast(batch, values, x, to, {.saturate = true});
+      expect_cast(bundle, values, x, to);
+      if (is_integer(from) && is_integer(to)) expect_cast(bundle, values, x, to, {.saturate = true});
     }
   }
-  batch.check();
+  bundle.check();
 }
 
-TEST_P(Casts, EveryPairOfTypesOnVectors) { check_every_pair(*this, Batch::Form::vectors); }
+TEST_P(Casts, EveryPairOfTypesOnVectors) { check_every_pair(*this, Bundle::Form::vectors); }
 
-TEST_P(Casts, EveryPairOfTypesOnScalars) { check_every_pair(*this, Batch::Form::scalars); }
+TEST_P(Casts, EveryPairOfTypesOnScalars) { check_every_pair(*this, Bundle::Form::scalars); }
 
 TEST_P(Casts, EveryRoundingMode) {
-  Batch batch(*this, value_count);
+  Bundle bundle(*this, value_count);
   const std::map<DType, std::vector<DType>> casts{{i32, {f16, bf16, f32}},
                                                   {u64, {bf16, f32, f64}},
                                                   {i64, {f64}},
@@ -126,19 +126,19 @@ TEST_P(Casts, EveryRoundingMode) {
                                                   {f64, {f16, bf16, f32, u8, i32, i64}}};
   for (const auto& [from, targets] : casts) {
     const Array values = inputs(*this, from);
-    const Tile x = batch.load(values);
+    const Tile x = bundle.load(values);
     for (const DType to : targets) {
       for (const Rounding rounding :
            {Rounding::nearest_even, Rounding::toward_zero, Rounding::up, Rounding::down}) {
-        expect_cast(batch, values, x, to, {.rounding = rounding});
+        expect_cast(bundle, values, x, to, {.rounding = rounding});
       }
     }
   }
-  batch.check();
+  bundle.check();
 }
 
 TEST_P(Casts, ConstantsConvertAsValuesDo) {
-  Batch batch(*this, Batch::block, Batch::Form::scalars);
+  Bundle bundle(*this, Bundle::block, Bundle::Form::scalars);
   const std::vector<std::pair<DType, Number>> constants{{f32, 127.6F},
                                                         {f32, -300},
                                                         {f64, 1 + 0x1p-8 + 0x1p-40},
@@ -147,70 +147,70 @@ TEST_P(Casts, ConstantsConvertAsValuesDo) {
                                                         {u64, highest(u64)},
                                                         {f32, std::numeric_limits<float>::quiet_NaN()}};
   for (const auto& [from, value] : constants) {
-    const Array values = Array::from(from, {Batch::block}, repeating({value}).value_at);
+    const Array values = Array::from(from, {Bundle::block}, repeating({value}).value_at);
     for (const DType to : {boolean, i8, u64, f16, bf16, f32}) {
       for (const Rounding rounding : {Rounding::standard, Rounding::down}) {
-        expect_cast(batch, values, batch.writer().constant(from, value), to, {.rounding = rounding});
+        expect_cast(bundle, values, bundle.writer().constant(from, value), to, {.rounding = rounding});
       }
     }
   }
-  batch.check();
+  bundle.check();
 }
 
 TEST_P(Casts, BitCastsKeepEveryBit) {
-  Batch batch(*this, value_count);
+  Bundle bundle(*this, value_count);
   for (const DType from : all_types) {
     if (from == boolean) continue;
     const Array values = inputs(*this, from);
-    const Tile x = batch.load(values);
+    const Tile x = bundle.load(values);
     for (const DType to : all_types) {
       if (to == boolean || to == from || size_of(to) != size_of(from)) continue;
-      batch.expect(fmt::format("{} as {}", to_string(from), to_string(to)), bit_cast(x, to),
+      bundle.expect(fmt::format("{} as {}", to_string(from), to_string(to)), bit_cast(x, to),
                    [=](std::int64_t i) { return Number::from_bits(to, values.bits(i)); });
     }
   }
-  batch.check();
+  bundle.check();
 }
 
 TEST_P(Casts, FaultsOfOtherGenerators) {
-  Batch batch(*this, Batch::block);
-  const Tile x = batch.cycle(f32, {127.6, 300, -300, 2.5});
-  batch.expect("quantise", cast(x, i8, {.rounding = Rounding::nearest_even}), repeating({127, 127, -128, 2}));
-  batch.expect("3.14 to bf16", cast(batch.cycle(f32, {3.14}), bf16), repeating({3.140625}));
-  batch.expect("259 to bf16", cast(batch.cycle(i32, {259}), bf16), repeating({260}));
-  const Tile quiet_in_low_bits = bit_cast(batch.cycle(u32, {0x7F800001, 0xFFFFFFFF}), f32);
-  batch.expect("NaN to bf16", isnan(cast(quiet_in_low_bits, bf16)), repeating({true}));
-  batch.expect("inner f16", cast(cast(batch.cycle(f32, {2049, 1e5}), f16), f32), repeating({2048, INFINITY}));
-  const Tile half = batch.cycle(f16, {1, 2, 3, 4});
-  batch.expect("f16 sum", cast(half + half, f16), repeating({2, 4, 6, 8}));
-  batch.check();
+  Bundle bundle(*this, Bundle::block);
+  const Tile x = bundle.cycle(f32, {127.6, 300, -300, 2.5});
+  bundle.expect("quantise", cast(x, i8, {.rounding = Rounding::nearest_even}), repeating({127, 127, -128, 2}));
+  bundle.expect("3.14 to bf16", cast(bundle.cycle(f32, {3.14}), bf16), repeating({3.140625}));
+  bundle.expect("259 to bf16", cast(bundle.cycle(i32, {259}), bf16), repeating({260}));
+  const Tile quiet_in_low_bits = bit_cast(bundle.cycle(u32, {0x7F800001, 0xFFFFFFFF}), f32);
+  bundle.expect("NaN to bf16", isnan(cast(quiet_in_low_bits, bf16)), repeating({true}));
+  bundle.expect("inner f16", cast(cast(bundle.cycle(f32, {2049, 1e5}), f16), f32), repeating({2048, INFINITY}));
+  const Tile half = bundle.cycle(f16, {1, 2, 3, 4});
+  bundle.expect("f16 sum", cast(half + half, f16), repeating({2, 4, 6, 8}));
+  bundle.check();
 }
 
 TEST_P(Casts, OperandsOfTwoTypesMeetInOneThatHoldsBoth) {
-  Batch batch(*this, Batch::block);
+  Bundle bundle(*this, Bundle::block);
   const auto expect = [&](const char* name, const Tile& result, DType type, Number value) {
     EXPECT_EQ(to_string(result.dtype()), to_string(type)) << name;
-    batch.expect(name, result, repeating({value}));
+    bundle.expect(name, result, repeating({value}));
   };
-  const Tile byte = batch.cycle(u8, {200});
-  const Tile minus_one = batch.cycle(i8, {-1});
-  const Tile word = batch.cycle(u32, {4000000000});
-  const Tile half = batch.cycle(f16, {60000});
-  const Tile yes = batch.cycle(boolean, {true});
+  const Tile byte = bundle.cycle(u8, {200});
+  const Tile minus_one = bundle.cycle(i8, {-1});
+  const Tile word = bundle.cycle(u32, {4000000000});
+  const Tile half = bundle.cycle(f16, {60000});
+  const Tile yes = bundle.cycle(boolean, {true});
   expect("u8 + literal", byte + 100, u8, 44);
   expect("u8 * i8", byte * minus_one, i16, -200);
   expect("u32 * i8", word * minus_one, i64, -4000000000);
   expect("i8 < u32", minus_one < word, boolean, true);
   expect("u8 * float literal", byte * 1.5, f32, 300);
-  expect("u32 + f64", word + batch.cycle(f64, {0.5}), f64, 4000000000.5);
+  expect("u32 + f64", word + bundle.cycle(f64, {0.5}), f64, 4000000000.5);
   expect("f16 + f16", half + half, f32, 120000);
-  expect("f16 * bf16", half * batch.cycle(bf16, {4}), f32, 240000);
+  expect("f16 * bf16", half * bundle.cycle(bf16, {4}), f32, 240000);
   expect("boolean - boolean", -yes - yes, i32, -2);
   expect("floor of an integer", floor(byte), f32, 200);
   EXPECT_TRUE(refuses([&] { return byte + 256; }, "256"));
   EXPECT_TRUE(refuses([&] { return half << 1; }, "integers"));
   EXPECT_TRUE(refuses([&] { return bit_cast(byte, f32); }, "size"));
-  batch.check();
+  bundle.check();
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <limits>
 #include <numbers>
 
-#include "support/batch.h"
+#include "support/bundle.h"
 
 namespace ckw::test {
 namespace {
@@ -14,7 +14,6 @@ namespace {
 using Floats = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Floats, every_device(), device_name);
 
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 double floored_remainder(double a, double b) {
   const double rest = std::fmod(a, b);
@@ -117,47 +116,47 @@ Array near_whole_numbers(DType type) {
   return values;
 }
 
-void check_every_operation(OnDevice& fixture, Batch::Form form, std::initializer_list<DType> types) {
-  Batch batch(fixture, awkward_pair_count, form);
+void check_every_operation(OnDevice& fixture, Bundle::Form form, std::initializer_list<DType> types) {
+  Bundle bundle(fixture, awkward_pair_count, form);
   for (const DType type : types) {
     const auto pairs = awkward_pairs(type);
-    const Tile a = batch.load(pairs[0]);
-    const Tile b = batch.load(pairs[1]);
+    const Tile a = bundle.load(pairs[0]);
+    const Tile b = bundle.load(pairs[1]);
     for (const Operation& operation : binary_operations) {
-      batch.expect(
+      bundle.expect(
           fmt::format("{} of {}", operation.name, to_string(type)), operation.write(a, b),
           [=](std::int64_t i) { return operation.result(pairs[0][i], pairs[1][i]); }, operation.tolerance);
     }
     const Array values = near_whole_numbers(compute_type(type));
     if (type != values.dtype()) continue;
-    const Tile x = batch.load(values);
+    const Tile x = bundle.load(values);
     for (const Function& function : unary_operations) {
-      batch.expect(fmt::format("{} of {}", function.name, to_string(type)), function.write(x),
+      bundle.expect(fmt::format("{} of {}", function.name, to_string(type)), function.write(x),
                    [=](std::int64_t i) { return function.result(values[i]); });
     }
   }
-  batch.check();
+  bundle.check();
 }
 
 TEST_P(Floats, EveryOperationOnVectors) {
-  check_every_operation(*this, Batch::Form::vectors, {f32, f64, f16, bf16});
+  check_every_operation(*this, Bundle::Form::vectors, {f32, f64, f16, bf16});
 }
 
-TEST_P(Floats, EveryOperationOnScalars) { check_every_operation(*this, Batch::Form::scalars, {f32, f64}); }
+TEST_P(Floats, EveryOperationOnScalars) { check_every_operation(*this, Bundle::Form::scalars, {f32, f64}); }
 
 TEST_P(Floats, AProductAndASumRoundTwice) {
-  Batch batch(*this, Batch::block);
-  const Tile x = batch.cycle(f32, {1 + 0x1p-13});
-  batch.expect("apart", x * x - 1, repeating({0x1p-12}));
-  batch.expect("fused", fma(x, x, -1), repeating({0x1p-12 + 0x1p-26}));
-  batch.check();
+  Bundle bundle(*this, Bundle::block);
+  const Tile x = bundle.cycle(f32, {1 + 0x1p-13});
+  bundle.expect("apart", x * x - 1, repeating({0x1p-12}));
+  bundle.expect("fused", fma(x, x, -1), repeating({0x1p-12 + 0x1p-26}));
+  bundle.check();
 }
 
 TEST_P(Floats, LiteralsKeepEveryBit) {
-  Batch batch(*this, Batch::block);
+  Bundle bundle(*this, Bundle::block);
   const auto expect = [&](DType type, Number value) {
-    batch.expect(fmt::format("{} as {}", to_string(value), to_string(type)),
-                 batch.writer().constant(type, value), repeating({value}));
+    bundle.expect(fmt::format("{} as {}", to_string(value), to_string(type)),
+                 bundle.writer().constant(type, value), repeating({value}));
   };
   for (const DType type : {f16, bf16, f32, f64, i8, u8, i16, u16, i32, u32, i64, u64}) {
     for (const Number value : awkward_values(type)) expect(type, value);
@@ -166,11 +165,11 @@ TEST_P(Floats, LiteralsKeepEveryBit) {
     expect(f32, value);
     expect(f64, value);
   }
-  batch.expect("bits of pi", bit_cast(batch.writer().constant(f32, std::numbers::pi), u32),
+  bundle.expect("bits of pi", bit_cast(bundle.writer().constant(f32, std::numbers::pi), u32),
                repeating({0x40490FDB}));
-  const Tile one = batch.cycle(f16, {1});
-  batch.expect("beside f16 a literal stays f32", one * 1e-10, repeating({1e-10F}));
-  batch.check();
+  const Tile one = bundle.cycle(f16, {1});
+  bundle.expect("beside f16 a literal stays f32", one * 1e-10, repeating({1e-10F}));
+  bundle.check();
 }
 
 }  // namespace

@@ -87,7 +87,6 @@ TEST(CompilerLog, FindsSpillsAndSerialisedWgmma) {
 }
 
 TEST(Compare, KnowsSpecialValues) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   const double nan = std::nan("");
   const Array special = Array::of(f32, {4}, {nan, infinity, -0.0, 0.1});
   EXPECT_TRUE(equals(special, {nan, infinity, -0.0, 0.1}));

@@ -137,7 +137,6 @@ TEST_P(KernelIr, ThreadsShareMemoryTablesAndAtomics) {
   Sketch s(target(), f32, f32, threads);
   kir::Builder& b = s.b;
   const Expr t = b.thread_id();
-  const double infinity = std::numeric_limits<double>::infinity();
   const kir::Buffer table = b.table("time", f32, std::array<Number, 2>{-infinity, 0.1});
   const kir::Buffer shared = b.shared_array("local", f32, 4 * threads, 16);
   const Expr mine = s.lanes(0, 4) + t * 4;

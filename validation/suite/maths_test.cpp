@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "support/batch.h"
+#include "support/bundle.h"
 #include "support/maths_functions.h"
 
 namespace ckw::test {
@@ -16,7 +16,7 @@ INSTANTIATE_TEST_SUITE_P(, Maths, every_device(), device_name);
 
 /// Where an f32 function overflows, underflows, saturates or changes its method, and the floats nearest to
 /// multiples of pi / 2.
-constexpr std::array turning_points{0x1p-126,
+constexpr std::array hard_arguments{0x1p-126,
                                     0x1p-25,
                                     0.34657359,
                                     0.70710678,
@@ -53,7 +53,7 @@ std::array<Array, 2> arguments(OnDevice& fixture, DType type, std::int64_t count
     for (std::int64_t i = 0; i < awkward_pair_count; ++i) result.at(side).set(i, pairs.at(side)[i]);
   }
   std::int64_t next = awkward_pair_count;
-  for (const double point : turning_points) {
+  for (const double point : hard_arguments) {
     for (const double sign : {1, -1}) {
       for (const int step : {-1, 0, 1}) result[0].set_bits(next++, Number(sign * point).to_bits(type) + step);
     }
@@ -61,12 +61,12 @@ std::array<Array, 2> arguments(OnDevice& fixture, DType type, std::int64_t count
   return result;
 }
 
-void check_functions(OnDevice& fixture, DType type, Batch::Form form, bool only_own) {
+void check_functions(OnDevice& fixture, DType type, Bundle::Form form, bool only_own) {
   const std::int64_t count = OnDevice::simulated() ? 512 : 8192;
   const auto values = arguments(fixture, type, count);
-  Batch batch(fixture, count, form);
-  const Tile x = batch.load(values[0]);
-  const Tile y = batch.load(values[1]);
+  Bundle bundle(fixture, count, form);
+  const Tile x = bundle.load(values[0]);
+  const Tile y = bundle.load(values[1]);
   for (const MathsFunction& function : maths_functions()) {
     const bool own = fixture.target().cpu && type == f32 && function.own_ulps > 0;
     if (only_own && function.own_ulps == 0) continue;
@@ -75,28 +75,28 @@ void check_functions(OnDevice& fixture, DType type, Batch::Form form, bool only_
     if (function.name == "lgamma" || function.name == "tgamma") {
       tolerance = {.absolute = type == f32 ? 1e-5 : 1e-13, .ulps = tolerance.ulps};
     }
-    batch.expect(
+    bundle.expect(
         std::string(function.name), function.write(x, y),
         [&](std::int64_t i) { return function.exact(values[0][i], values[1][i]); }, tolerance);
   }
-  batch.check();
+  bundle.check();
 }
 
-TEST_P(Maths, F32Vectors) { check_functions(*this, f32, Batch::Form::vectors, false); }
+TEST_P(Maths, F32Vectors) { check_functions(*this, f32, Bundle::Form::vectors, false); }
 
-TEST_P(Maths, F32Scalars) { check_functions(*this, f32, Batch::Form::scalars, true); }
+TEST_P(Maths, F32Scalars) { check_functions(*this, f32, Bundle::Form::scalars, true); }
 
-TEST_P(Maths, F64Vectors) { check_functions(*this, f64, Batch::Form::vectors, false); }
+TEST_P(Maths, F64Vectors) { check_functions(*this, f64, Bundle::Form::vectors, false); }
 
 // An activation such as x * (1 + erf(x)) turns the least excess or shortfall into a large error.
 TEST_P(Maths, LimitsAreReachedExactly) {
-  Batch batch(*this, Batch::block);
-  const Tile far = batch.cycle(f32, {-1e30, -20, 20, 1e30});
-  batch.expect("erf", erf(far), repeating({-1, -1, 1, 1}));
-  if (target().cpu) batch.expect("tanh", tanh(far), repeating({-1, -1, 1, 1}));
-  batch.expect("exp", exp(batch.cycle(f32, {0, -105, -1e30, -INFINITY})), repeating({1, 0, 0, 0}));
-  batch.expect("log", log(batch.cycle(f32, {1})), repeating({0}));
-  batch.check();
+  Bundle bundle(*this, Bundle::block);
+  const Tile far = bundle.cycle(f32, {-1e30, -20, 20, 1e30});
+  bundle.expect("erf", erf(far), repeating({-1, -1, 1, 1}));
+  if (target().cpu) bundle.expect("tanh", tanh(far), repeating({-1, -1, 1, 1}));
+  bundle.expect("exp", exp(bundle.cycle(f32, {0, -105, -1e30, -INFINITY})), repeating({1, 0, 0, 0}));
+  bundle.expect("log", log(bundle.cycle(f32, {1})), repeating({0}));
+  bundle.check();
 }
 
 }  // namespace

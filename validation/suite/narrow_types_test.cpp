@@ -13,8 +13,6 @@ namespace {
 using NarrowTypes = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, NarrowTypes, every_device(), device_name);
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 int byte_at(const Array& array, std::int64_t byte) { return std::to_integer<int>(array.bytes()[byte]); }
 

@@ -15,8 +15,6 @@ using Rows = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Rows, every_device(), device_name);
 
 using Line = std::vector<double>;
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 TensorSpec any_size(DType dtype, int rank) { return {dtype, std::vector<Extent>(rank)}; }
 

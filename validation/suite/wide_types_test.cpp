@@ -128,7 +128,6 @@ TEST_P(WideTypes, Casts) {
   const auto n = std::ssize(values);
   const Array x = wide_array(i128, values);
   const Array real = Array::from(f64, {n}, [&](std::int64_t i) {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
     constexpr std::array special{
         std::numeric_limits<double>::quiet_NaN(), infinity, -infinity, 0x1p128, -0x1p127, -2.5};
     return i < std::ssize(special) ? special[i] : static_cast<double>(static_cast<Signed>(values[i])) * 1.25;

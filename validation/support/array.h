@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <limits>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -20,6 +21,9 @@
 namespace ckw::test {
 
 using Dims = std::vector<std::int64_t>;
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 /// Where an array's elements lie. All of it counts elements, not bytes.
 struct Placement {

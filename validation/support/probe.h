@@ -21,8 +21,6 @@ namespace ckw::test {
 /// Values for the names of dims and scalars.
 using Sizes = std::map<std::string, std::int64_t>;
 
-inline constexpr double infinity = std::numeric_limits<double>::infinity();
-inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 /// What a formula gives for an element that the kernel must leave alone.
 inline constexpr double untouched = std::numeric_limits<double>::max();
 

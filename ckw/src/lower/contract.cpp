@@ -18,7 +18,7 @@ using HostOp = HostExpr::Op;
 
 HostExpr equals(HostExpr a, const HostExpr& b) { return HostExpr::binary(HostOp::equal, std::move(a), b); }
 HostExpr either(HostExpr a, const HostExpr& b) { return HostExpr::binary(HostOp::either, std::move(a), b); }
-HostExpr at_most(HostExpr a, const HostExpr& b) {
+HostExpr no_more_than(HostExpr a, const HostExpr& b) {
   return HostExpr::binary(HostOp::less_equal, std::move(a), b);
 }
 
@@ -39,7 +39,7 @@ class SpecChecks {
     for (int axis = 0; axis < std::ssize(spec.strides); ++axis) {
       // A stride that is never stepped along does not matter, unless others take its value.
       const HostExpr idle =
-          either(at_most(leaf(HostOp::dim, axis), HostExpr::constant(block_size(spec.blocks, axis))),
+          either(no_more_than(leaf(HostOp::dim, axis), HostExpr::constant(block_size(spec.blocks, axis))),
                  equals(leaf(HostOp::elements), HostExpr::constant(0)));
       add(fmt::format("{}.stride({})", name, axis), leaf(HostOp::stride, axis), spec.strides[axis], unit,
           spec.strides[axis].name.empty() ? &idle : nullptr);
@@ -69,7 +69,7 @@ class SpecChecks {
       require(fmt::format("{} is a multiple of {}", text, extent.multiple_of),
               equals(actual % HostExpr::constant(extent.multiple_of), HostExpr::constant(0)));
     }
-    if (extent.positive) require(text + " is positive", at_most(HostExpr::constant(1), actual));
+    if (extent.positive) require(text + " is positive", no_more_than(HostExpr::constant(1), actual));
     if (extent.name.empty()) return;
     const auto first = std::ranges::find(named_, extent.name, &Named::label);
     if (first == named_.end()) {
@@ -178,7 +178,7 @@ bool assume_within_dim(const tir::Program& program, const tir::Op& access, int a
   const std::optional<HostExpr> excused = unreached(program, access);
   if (!known || !excused) return false;
   const Parameter& tensor = program.tensor_of(access).parameter;
-  HostExpr holds = at_most(
+  HostExpr holds = no_more_than(
       *known,
       tir::host_value(program, {.tensor = access.get<tir::Access>().tensor, .first = axis, .last = axis}));
   if (excused->as_constant() != 0) holds = either(std::move(holds), *excused);

@@ -50,7 +50,7 @@ Expr extreme(Opcode opcode, Expr x, Expr y) {
   });
 }
 
-Expr sign(Expr x) {
+Expr float_sign(Expr x) {
   const Expr below = select(x < 0, -1, x);
   return select(x > 0, 1, below);
 }
@@ -62,7 +62,7 @@ Expr overshoots(Expr rest, Expr y) {
   return inexact & (negative ^ (y < 0));
 }
 
-Expr floor_remainder(Expr x, Expr y) {
+Expr float_floor_remainder(Expr x, Expr y) {
   const Expr rest = x % y;
   const Expr moved = rest + y;
   const Expr kept = copy_sign(rest, y);
@@ -70,7 +70,7 @@ Expr floor_remainder(Expr x, Expr y) {
 }
 
 /// `floor(x / y)` would be wrong where the quotient rounds up to a whole number, as 1 / 0.1 does.
-Expr floor_quotient(Expr x, Expr y) {
+Expr float_floor_quotient(Expr x, Expr y) {
   kir::Builder& b = *x.builder;
   const Expr plain = x / y;
   const Expr rest = x % y;
@@ -111,9 +111,9 @@ Expr float_arithmetic(kir::Builder& b, Opcode opcode, std::span<const Expr> oper
   switch (opcode) {
     case Opcode::min:
     case Opcode::max: return extreme(opcode, x, y);
-    case Opcode::sign: return named("ckw_sign", x, sign);
-    case Opcode::floor_div: return named("ckw_floor_div", x, y, floor_quotient);
-    case Opcode::floor_mod: return named("ckw_floor_mod", x, y, floor_remainder);
+    case Opcode::sign: return named("ckw_sign", x, float_sign);
+    case Opcode::floor_div: return named("ckw_floor_div", x, y, float_floor_quotient);
+    case Opcode::floor_mod: return named("ckw_floor_mod", x, y, float_floor_remainder);
     case Opcode::isnan: return is_nan(x);
     case Opcode::floor:
     case Opcode::ceil:

@@ -7,7 +7,7 @@ namespace {
 
 using tir::Id;
 
-constexpr int unreached = -2;
+constexpr int unvisited = -2;
 constexpr int entered = -1;
 
 /// Pushes what `id` needs, so that its first operand comes off the stack first.
@@ -22,14 +22,14 @@ void push_needs(const tir::Program& program, Id id, std::vector<Id>& stack) {
 
 /// Numbers each op after all that it needs. The stack is explicit because chains of ops can be very long.
 std::vector<int> rank_ops(const tir::Program& program) {
-  std::vector<int> ranks(program.ops.size(), unreached);
+  std::vector<int> ranks(program.ops.size(), unvisited);
   std::vector<Id> stack;
   int next = 0;
   program.walk([&](Id root) {
     if (!tir::has_effect(program[root].kind)) return;
     for (stack.push_back(root); !stack.empty();) {
       const Id id = stack.back();
-      if (id != tir::none && ranks[id] == unreached) {
+      if (id != tir::none && ranks[id] == unvisited) {
         ranks[id] = entered;
         push_needs(program, id, stack);
         continue;
@@ -46,7 +46,7 @@ std::vector<int> rank_ops(const tir::Program& program) {
 void order_ops(tir::Program& program) {
   const std::vector<int> ranks = rank_ops(program);
   for (tir::Block& block : program.blocks) {
-    std::erase_if(block.ops, [&](Id id) { return ranks[id] == unreached; });
+    std::erase_if(block.ops, [&](Id id) { return ranks[id] == unvisited; });
     for (auto first = block.ops.begin(); first != block.ops.end();) {
       const auto last =
           std::find_if(first, block.ops.end(), [&](Id id) { return tir::has_effect(program[id].kind); });

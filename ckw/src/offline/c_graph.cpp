@@ -13,9 +13,9 @@ namespace {
 using namespace graph;
 using Place = PlanTensor::Place;
 
-class GraphText {
+class LauncherText {
  public:
-  explicit GraphText(const Contents& contents) : contents_(contents), plan_(*contents.plan) {
+  explicit LauncherText(const Contents& contents) : contents_(contents), plan_(*contents.plan) {
     DistinctNames dims;
     for (const std::string& name : plan_.dims) dims_.push_back(dims.take(c_identifier(name, "dim")));
     DistinctNames ports;
@@ -187,7 +187,7 @@ class GraphText {
 }  // namespace
 
 Interface c_graph_interface(const Contents& contents, Blanks blanks) {
-  GraphText(contents).fill(blanks);
+  LauncherText(contents).fill(blanks);
   return {.header = filled("graph.h.in", blanks), .source = filled("graph.c.in", blanks)};
 }
 

@@ -116,9 +116,9 @@ struct Elements {
 /// Each is a copy, so a small graph file could otherwise ask for any amount of memory.
 constexpr int max_forms_of_a_file = 8;
 
-class Reader {
+class GraphReader {
  public:
-  Reader(const JsonFile& file, const GraphText& options) : root_(file), options_(options) {}
+  GraphReader(const JsonFile& file, const GraphText& options) : root_(file), options_(options) {}
 
   Graph read() {
     if (root_.find("format")) root_.refuse("this is a manifest, not a graph file.");
@@ -364,7 +364,7 @@ class Reader {
 }  // namespace
 
 Graph parse_graph(std::string_view text, const GraphText& options, Where where) {
-  return Reader(parse_json(text, options.name, where), options).read();
+  return GraphReader(parse_json(text, options.name, where), options).read();
 }
 
 Graph read_graph(const std::string& path, const std::function<void(const std::string&)>& on_file,

@@ -90,9 +90,9 @@ Json constant_json(const Constant& constant, const Store& store) {
   return object;
 }
 
-class Writer {
+class GraphWriter {
  public:
-  Writer(const Graph& graph, Where where) : graph_(graph), where_(where) {
+  GraphWriter(const Graph& graph, Where where) : graph_(graph), where_(where) {
     // Ports keep their names, so they choose first.
     for (const Port& port : graph.inputs()) names_.emplace(port.value.id(), distinct_.take(port.name));
     for (const Port& port : graph.outputs()) name(port.value, port.name);
@@ -188,7 +188,7 @@ Json to_json(const Attribute& attribute) {
   return dims_json(std::get<Dims>(attribute.value));
 }
 
-std::string print_graph(const Graph& graph, Where where) { return Writer(graph, where).write({}); }
+std::string print_graph(const Graph& graph, Where where) { return GraphWriter(graph, where).write({}); }
 
 void write_graph(const std::string& path, const Graph& graph, Where where) {
   // A file is named by its content, so that none of an earlier graph changes before that graph is replaced.
@@ -199,7 +199,7 @@ void write_graph(const std::string& path, const Graph& graph, Where where) {
     save_npy((Path(path).parent_path() / name).string(), array, where);
     return name;
   };
-  save_text(path, Writer(graph, where).write(store), where);
+  save_text(path, GraphWriter(graph, where).write(store), where);
 }
 
 }  // namespace ckw::offline

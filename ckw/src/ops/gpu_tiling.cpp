@@ -14,7 +14,7 @@ namespace {
 constexpr int line_bytes = 128;
 
 /// The power of two from `least` to `most` that is nearest above `extent`.
-int covering(std::int64_t extent, int least, int most) {
+int size_covering(std::int64_t extent, int least, int most) {
   return static_cast<int>(
       std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(extent, least, most))));
 }
@@ -38,17 +38,17 @@ MatmulTiling matrix_vector_tiling(const MatmulProblem& problem, std::int64_t m, 
                                   std::int64_t k) {
   constexpr int sums = 256 * 32;
   const bool tall = m > thin_side;
-  const int small = covering(tall ? n : m, 1, thin_side);
+  const int small = size_covering(tall ? n : m, 1, thin_side);
   const bool along_k = tall ? problem.a_along_k : problem.b_along_k;
   const int least = along_k ? 8 : std::min(32, 64 / size_of(problem.dtype));
-  const int depth = covering(k, 1, sums / (small * std::max(covering(tall ? m : n, 1, least), 2)));
-  const int large = covering(tall ? m : n, 1, std::min(sums / (small * depth), 256));
+  const int depth = size_covering(k, 1, sums / (small * std::max(size_covering(tall ? m : n, 1, least), 2)));
+  const int large = size_covering(tall ? m : n, 1, std::min(sums / (small * depth), 256));
   return {.m = tall ? large : small, .n = tall ? small : large, .k = depth};
 }
 
 MatmulTiling fma_tiling(const Target& target, const MatmulProblem& problem, std::int64_t m, std::int64_t n) {
   const int most = size_of(problem.dtype) == 8 || target.max_threads < 256 ? 64 : 128;
-  MatmulTiling tiling{.m = covering(m, 1, most), .n = covering(n, 1, most)};
+  MatmulTiling tiling{.m = size_covering(m, 1, most), .n = size_covering(n, 1, most)};
   spread_over_units(tiling, target, m, n, 32);
   // One 16-byte load of the larger factor for each of 256 threads.
   tiling.k = std::min(1024 / std::max(tiling.m, tiling.n), 32) * 4 / std::max(size_of(problem.dtype), 4);
@@ -60,7 +60,7 @@ MatmulTiling core_tiling(const Target& target, const MatmulProblem& problem, std
   const int bytes = size_of(problem.dtype);
   const bool wgmma = target.hopper && m > 32 && !problem.a_computed &&
                      (bytes == 2 || (problem.a_along_k && problem.b_along_k));
-  MatmulTiling tiling{.m = covering(m, tensor_core_rows, 128), .n = covering(n, 16, wgmma ? 256 : 128)};
+  MatmulTiling tiling{.m = size_covering(m, tensor_core_rows, 128), .n = size_covering(n, 16, wgmma ? 256 : 128)};
   spread_over_units(tiling, target, m, n, tiling.m > 32 ? 64 : 32);
   // Small blocks go deeper, to keep enough bytes on their way. Two groups, with three steps each, should fit.
   int depth_bytes = tiling.m + tiling.n <= 64    ? 4 * line_bytes
@@ -70,7 +70,7 @@ MatmulTiling core_tiling(const Target& target, const MatmulProblem& problem, std
          depth_bytes > line_bytes / 2) {
     depth_bytes /= 2;
   }
-  tiling.k = covering(k, lower::step_bytes / bytes, std::min(depth_bytes / bytes, 256));
+  tiling.k = size_covering(k, lower::step_bytes / bytes, std::min(depth_bytes / bytes, 256));
   return tiling;
 }
 

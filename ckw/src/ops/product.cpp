@@ -28,7 +28,7 @@ bool lies_inside(const Domain& domain, int axis, int other) {
   return other < 0 || std::ranges::find(domain.order, axis) > std::ranges::find(domain.order, other);
 }
 
-Tile read(KernelWriter& w, const Input& factor, const Position& at) {
+Tile read_factor(KernelWriter& w, const Input& factor, const Position& at) {
   if (factor.tensor) return w.load(*factor.tensor, at, {}, factor.domain.where);
   if (!factor.source) fail(factor.domain.where, "a factor's source is an empty function.");
   return factor.source(at);
@@ -145,10 +145,10 @@ Source Product::left() const {
   return [this](const Position& block) {
     Position at = position_in(a_.domain, a_axes_);
     at[a_axes_.depth] = block[1];
-    if (row_axes_.empty()) return expand(read(w_, a_, at), 0);
+    if (row_axes_.empty()) return expand(read_factor(w_, a_, at), 0);
     if (row_axes_.size() == 1) {
       at[row_axes_[0]] = block[0];
-      const Tile values = read(w_, a_, at);
+      const Tile values = read_factor(w_, a_, at);
       return row_axes_[0] < a_axes_.depth ? values : transpose(values);
     }
     const Tiles places = digits(column(block[0]), static_cast<int>(row_axes_.size()));
@@ -162,9 +162,9 @@ Source Product::right(Input b) const {
   return [this, b = std::move(b)](const Position& block) {
     Position at = position_in(b_, b_axes_);
     at[b_axes_.depth] = block[0];
-    if (b_axes_.other < 0) return column(read(w_, b, at));
+    if (b_axes_.other < 0) return column(read_factor(w_, b, at));
     at[b_axes_.other] = block[1];
-    const Tile values = read(w_, b, at);
+    const Tile values = read_factor(w_, b, at);
     return b_axes_.depth < b_axes_.other ? values : transpose(values);
   };
 }

@@ -9,7 +9,7 @@
 namespace ckw::ops {
 namespace {
 
-constexpr int most_columns = 128;
+constexpr int widest_run = 128;
 /// With this many pixels in a group, the rows that neighbouring patches share hardly count.
 constexpr int enough_pixels = 512;
 /// What stands in for a size that is not known.
@@ -96,7 +96,7 @@ std::optional<ShallowBlock> shallow_block(KernelWriter& w, const Convolution& co
   // The patch and the weights each get this many elements of the cache.
   const std::int64_t room = target.max_shared_bytes * 3 / 8 / size_of(compute_type(type_of(w, x)));
   const int panel = target.vector_bytes / 2;
-  const int columns = even_block(size_along(w, y, 3), most_columns);
+  const int columns = even_block(size_along(w, y, 3), widest_run);
   const auto fits = [&](std::int64_t rows) {
     return channels * reach(conv.windows[0], rows) * reach(conv.windows[1], columns) <= room;
   };

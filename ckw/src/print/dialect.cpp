@@ -3,7 +3,7 @@
 namespace ckw::printing {
 namespace {
 
-constexpr Dialect opencl{
+constexpr Dialect opencl_dialect{
     .types = {"bool", "char", "short", "int", "long", "uchar", "ushort", "uint", "ulong", "ushort", "ushort",
               "float", "double"},
     .spaces = {"__global ", "__local ", "", "__constant "},
@@ -28,7 +28,7 @@ constexpr Dialect opencl{
 constexpr std::array<std::string_view, 8> cuda_atomics{"atomicAdd", "atomicMin", "atomicMax",  "atomicAnd",
                                                        "atomicOr",  "atomicXor", "atomicExch", "atomicCAS"};
 
-constexpr Dialect cuda{
+constexpr Dialect cuda_dialect{
     .types = {"bool", "signed char", "short", "int", "long long", "unsigned char", "unsigned short",
               "unsigned", "unsigned long long", "unsigned short", "unsigned short", "float", "double"},
     .spaces = {},
@@ -50,6 +50,6 @@ constexpr Dialect cuda{
 
 }  // namespace
 
-const Dialect& dialect_of(Language language) { return language == Language::cuda ? cuda : opencl; }
+const Dialect& dialect_of(Language language) { return language == Language::cuda ? cuda_dialect : opencl_dialect; }
 
 }  // namespace ckw::printing

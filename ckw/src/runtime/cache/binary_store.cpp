@@ -6,11 +6,11 @@ namespace ckw::backend {
 namespace {
 
 /// The number is the version of the tables, so that different releases can share a folder.
-constexpr const char* file_name = "binaries-1.sqlite";
+constexpr const char* binaries_file = "binaries-1.sqlite";
 
 // Nothing waits for the disk: a killed writer leaves a journal that rolls back, and what a power cut tears,
 // the checksums find. `used` counts up with each use.
-constexpr const char* set_up = R"(
+constexpr const char* binaries_schema = R"(
   PRAGMA synchronous = OFF;
   CREATE TABLE IF NOT EXISTS binaries (key BLOB PRIMARY KEY, used INTEGER, bytes INTEGER, checksum BLOB,
                                        log BLOB, image BLOB);
@@ -36,7 +36,7 @@ void shrink_if_sparse(const Database& database) {
 }  // namespace
 
 BinaryStore::BinaryStore(const CacheOptions& options)
-    : file_(options.folder, file_name, set_up, [this] { std::filesystem::remove(file_.path()); }),
+    : file_(options.folder, binaries_file, binaries_schema, [this] { std::filesystem::remove(file_.path()); }),
       max_bytes_(options.max_bytes) {}
 
 std::optional<Binary> BinaryStore::find(const std::string& key) {

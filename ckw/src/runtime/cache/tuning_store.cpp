@@ -12,11 +12,11 @@ namespace {
 using Records = std::map<std::string, TuningRecord>;
 
 /// The number is the version of the table and of its lines.
-constexpr const char* file_name = "tuning-1.sqlite";
+constexpr const char* tuning_file = "tuning-1.sqlite";
 
 // With the largest pages a line lies in one piece, and with deleted ones overwritten only current lines are
 // there, so they can be found in a file that SQLite no longer reads.
-constexpr const char* set_up = R"(
+constexpr const char* tuning_schema = R"(
   PRAGMA page_size = 65536;
   PRAGMA secure_delete = ON;
   CREATE TABLE IF NOT EXISTS results (id BLOB PRIMARY KEY, line BLOB);)";
@@ -59,7 +59,7 @@ Records merge_into(Records& known, const std::vector<TuningRecord>& records) {
 }  // namespace
 
 TuningStore::TuningStore(const CacheOptions& options)
-    : file_(options.folder, file_name, set_up, [this] { rebuild(); }) {}
+    : file_(options.folder, tuning_file, tuning_schema, [this] { rebuild(); }) {}
 
 /// The new file is whole before it takes the name, so a kill loses nothing, and two processes may both do
 /// this.
@@ -72,7 +72,7 @@ void TuningStore::rebuild() {
   const std::string fresh = fmt::format("{}.{:x}", path, std::random_device()());
   try {
     const Database database(fresh, true);
-    database.execute(set_up);
+    database.execute(tuning_schema);
     database.execute("BEGIN IMMEDIATE");
     commit(database, unsaved_);
   } catch (const StorageError&) {

@@ -13,7 +13,7 @@
 
 namespace ckw::test {
 
-class Batch {
+class Bundle {
  public:
   /// Scalars and vectors print differently, and in OpenCL their comparisons give different values.
   enum class Form : std::uint8_t { scalars, vectors };
@@ -21,7 +21,7 @@ class Batch {
   /// Inputs hold a multiple of this many elements.
   static constexpr int block = 16;
 
-  Batch(OnDevice& fixture, std::int64_t size, Form form = Form::vectors);
+  Bundle(OnDevice& fixture, std::int64_t size, Form form = Form::vectors);
 
   [[nodiscard]] KernelWriter& writer() { return writer_; }
   [[nodiscard]] const Span& span() const { return span_; }

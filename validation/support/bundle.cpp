@@ -1,4 +1,4 @@
-#include "support/batch.h"
+#include "support/bundle.h"
 
 #include <fmt/core.h>
 
@@ -8,22 +8,22 @@
 namespace ckw::test {
 
 // With more threads, PoCL takes ten times as long to compile so many stores.
-Batch::Batch(OnDevice& fixture, std::int64_t size, Form form)
+Bundle::Bundle(OnDevice& fixture, std::int64_t size, Form form)
     : fixture_(&fixture),
       size_(size),
-      writer_("batch", fixture.target(), {.threads = 1}),
+      writer_("bundle", fixture.target(), {.threads = 1}),
       span_(writer_.grid(size, form == Form::scalars ? 1 : fixture.target().vector_bytes / 4)) {}
 
-Tile Batch::load(const Array& values) {
+Tile Bundle::load(const Array& values) {
   arguments_.push_back(values);
   return writer_.load(writer_.input(fmt::format("x{}", arguments_.size()), values.spec()), {span_});
 }
 
-Tile Batch::cycle(DType type, std::vector<Number> values) {
+Tile Bundle::cycle(DType type, std::vector<Number> values) {
   return load(Array::from(type, {size_}, repeating(std::move(values)).value_at));
 }
 
-void Batch::expect(std::string name, const Tile& result, Expected expected, const Tolerance& tolerance) {
+void Bundle::expect(std::string name, const Tile& result, Expected expected, const Tolerance& tolerance) {
   const DType type = result.dtype() == idx ? i64 : result.dtype();
   if (!outputs_.contains(type)) {
     const Tensor tensor = writer_.output(fmt::format("y_{}", to_string(type)), {type, {dynamic(), size_}});
@@ -35,7 +35,7 @@ void Batch::expect(std::string name, const Tile& result, Expected expected, cons
   output.rows.push_back({std::move(name), std::move(expected), tolerance});
 }
 
-void Batch::check(bool wide) {
+void Bundle::check(bool wide) {
   for (const auto& [type, output] : outputs_) {
     arguments_[output.parameter] = Array(type, {std::ssize(output.rows), size_});
   }
@@ -58,7 +58,6 @@ Expected repeating(std::vector<Number> values) {
 
 std::vector<Number> awkward_values(DType type) {
   if (is_float(type)) {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
     const Number subnormal = Number::from_bits(type, 3);
     return {0.0,          -0.0,     1,         -1,
             0.1,          -0.5,     2,         2.5,
