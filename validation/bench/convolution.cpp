@@ -22,7 +22,7 @@ constexpr int backward_weights = 1;
 constexpr int forward = 2;
 
 /// An engine queues its layers and waits once, so each run is this many.
-constexpr int queued = 8;
+constexpr int queued_runs = 8;
 
 std::vector<ConvLayer> layers() {
   // Channels, filters, size, window, stride.
@@ -128,7 +128,7 @@ Contender ckw_contender(const Device& device, const ConvLayer& layer, int pass, 
   if (pass == forward) (winograd ? ops::winograd_convolution : ops::convolution)(w, a, b, result, options);
   if (pass == backward_data) ops::convolution_backward_data(w, result, a, b, options);
   if (pass == backward_weights) ops::convolution_backward_weights(w, b, result, a, options);
-  return kernel_contender("ckw", device, w.finish(), views, expected, tolerance, queued);
+  return kernel_contender("ckw", device, w.finish(), views, expected, tolerance, queued_runs);
 }
 
 Contender clblast_convgemm(const Device& device, const ConvLayer& layer, const Values& operands,
@@ -162,13 +162,13 @@ Contest convolution_contest(const Device& device, const ConvLayer& layer, int pa
       static_cast<double>(operands[1].size() * operands[2].size()) / static_cast<double>(layer.filters);
   const double tolerance = 1e-6 + (2e-7 * products / static_cast<double>(operands[pass].size()));
   Contest contest{{ckw_contender(device, layer, pass, operands, expected, tolerance),
-                   repeated(onednn_contender(peer, expected, 0), queued)},
-                  2 * products * queued};
+                   repeated(onednn_contender(peer, expected, 0), queued_runs)},
+                  2 * products * queued_runs};
   for (const std::vector<float>& operand : operands)
-    contest.bytes += static_cast<double>(queued * sizeof(float) * operand.size());
+    contest.bytes += static_cast<double>(queued_runs * sizeof(float) * operand.size());
   if (with_clblast)
     contest.contenders.push_back(
-        repeated(clblast_convgemm(device, layer, operands, expected, tolerance), queued));
+        repeated(clblast_convgemm(device, layer, operands, expected, tolerance), queued_runs));
   return contest;
 }
 

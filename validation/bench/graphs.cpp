@@ -22,11 +22,7 @@ using HostFloats = std::vector<float>;
 /// A graph with one output, and random values for its inputs.
 class GraphJob {
  public:
-<<<<<<< HEAD
-  explicit Job(Device device) : device_(std::move(device)) {}
-=======
-  explicit GraphJob(const Device& device) : device_(device) {}
->>>>>>> 4b73b49 (Let a build compile each folder as one unit)
+  explicit GraphJob(Device device) : device_(std::move(device)) {}
 
   Value input(const std::vector<std::int64_t>& dims) {
     const auto number = static_cast<unsigned>(inputs_.size());
@@ -54,8 +50,8 @@ class GraphJob {
     std::vector<TensorView> tensors = inputs_;
     tensors.push_back(blank_output());
     device_.build(kernel).launch(std::vector<LaunchArgument>(tensors.begin(), tensors.end()));
-    const Reference expected =
-        [y = std::make_shared<HostFloats>(tensors.back().download<float>())](std::int64_t i) { return (*y)[i]; };
+    const Reference expected = [y = std::make_shared<HostFloats>(tensors.back().download<float>())](
+                                   std::int64_t i) { return (*y)[i]; };
     return {{compiled("ckw", true, expected, tolerance),
              kernel_contender("operator", device_, std::move(kernel), tensors, expected, 0),
              compiled("unfused", false, expected, tolerance)}};

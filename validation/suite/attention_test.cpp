@@ -14,7 +14,6 @@ using ops::Causal;
 using Attention = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Attention, every_device(), device_name);
 
-
 struct Inputs {
   Array q;
   Array k;
@@ -78,11 +77,11 @@ Kernel attention(const Target& target, const AttentionForm& form) {
   return w.finish();
 }
 
-struct Sizes {
+struct AttentionSizes {
   std::int64_t batch, heads, kv_heads, queries, keys;
 };
 
-Inputs random_inputs(OnDevice& test, const AttentionForm& form, const Sizes& n) {
+Inputs random_inputs(OnDevice& test, const AttentionForm& form, const AttentionSizes& n) {
   return {test.uniform(form.dtype, {n.batch, n.heads, n.queries, form.head_size}, -2, 2),
           test.uniform(form.dtype, {n.batch, n.kv_heads, n.keys, form.head_size}, -2, 2),
           test.uniform(form.dtype, {n.batch, n.kv_heads, n.keys, form.value_size})};
@@ -101,9 +100,9 @@ void check(const OnDevice& test, const Program& program, const AttentionForm& fo
       << to_string(in.q.desc()) << " with " << in.k.dims()[2] << " keys";
 }
 
-void check(OnDevice& test, const AttentionForm& form, std::initializer_list<Sizes> cases) {
+void check(OnDevice& test, const AttentionForm& form, std::initializer_list<AttentionSizes> cases) {
   const Program program = test.build(attention(test.target(), form));
-  for (const Sizes& sizes : cases) check(test, program, form, random_inputs(test, form, sizes));
+  for (const AttentionSizes& sizes : cases) check(test, program, form, random_inputs(test, form, sizes));
 }
 
 TEST_P(Attention, AnyLengthsAndSharedHeads) {

@@ -16,7 +16,7 @@ INSTANTIATE_TEST_SUITE_P(, Edges, every_device(), device_name);
 
 constexpr std::array all_borders{Border::constant, Border::replicate, Border::reflect, Border::wrap,
                                  Border::reflect101};
-constexpr int outside = -7;
+constexpr int fill_value = -7;
 
 /// Entry `which` along the first axis.
 Array layer(const Array& array, std::int64_t which) {
@@ -33,7 +33,7 @@ Kernel bordering(const Target& target) {
   const auto [rows, columns] = w.grid({y.dim(1), 4}, {y.dim(2), 32});
   const auto copy = [&](int which, const Borders& border) {
     w.store(y, {which, rows, columns},
-            w.load(x, {rows - margin, columns - margin}, {.border = border, .fill = outside}));
+            w.load(x, {rows - margin, columns - margin}, {.border = border, .fill = fill_value}));
   };
   for (int which = 0; which < 5; ++which) copy(which, all_borders.at(which));
   copy(5, {Border::wrap, Border::constant});
@@ -58,18 +58,18 @@ TEST_P(Edges, EachBorderAtAnyDistance) {
     Array y(f32, {6, h + (2 * margin), width});
     run(program, {x, y, margin});
     for (int which = 0; which < 5; ++which) {
-      EXPECT_TRUE(equals(layer(y, which), opencv::bordered(x, margin, all_borders.at(which), outside)))
+      EXPECT_TRUE(equals(layer(y, which), opencv::bordered(x, margin, all_borders.at(which), fill_value)))
           << which << " " << w;
     }
     const Array wrapped = opencv::bordered(x, margin, Border::wrap, 0);
     EXPECT_TRUE(equals(layer(y, 5), [&](std::int64_t i) {
-      return i % width >= margin && i % width < margin + w ? wrapped[i] : outside;
+      return i % width >= margin && i % width < margin + w ? wrapped[i] : fill_value;
     }));
   }
 
   Array filled(f32, {6, 2, 9});
   run(program, {Array(f32, {2, 0}), filled, 0});
-  EXPECT_TRUE(equals(filled, [](std::int64_t) { return outside; }));
+  EXPECT_TRUE(equals(filled, [](std::int64_t) { return fill_value; }));
 }
 
 TEST_P(Edges, SkippedElementsAreMissingAndTheLastBlockCanOverlap) {
@@ -104,7 +104,7 @@ TEST_P(Edges, SkippedElementsAreMissingAndTheLastBlockCanOverlap) {
 TEST_P(Edges, SamplingMatchesOpenCV) {
   const std::vector<ops::SampleOptions> kinds{
       {.interpolation = Interpolation::nearest, .border = Border::wrap},
-      {.interpolation = Interpolation::linear, .border = Border::constant, .fill = outside},
+      {.interpolation = Interpolation::linear, .border = Border::constant, .fill = fill_value},
       {.interpolation = Interpolation::linear, .border = Border::reflect},
       {.interpolation = Interpolation::cubic, .border = Border::reflect101, .cubic_slope = -0.75}};
   KernelWriter w("sampling", target(), {.scope = Scope::thread});
@@ -128,7 +128,7 @@ TEST_P(Edges, SamplingMatchesOpenCV) {
   run(program, {x, rows, columns, y});
   for (int kind = 0; kind < 4; ++kind) {
     const Array expected =
-        opencv::remapped(x, rows, columns, kinds[kind].interpolation, kinds[kind].border[0], outside);
+        opencv::remapped(x, rows, columns, kinds[kind].interpolation, kinds[kind].border[0], fill_value);
     EXPECT_TRUE(near(layer(y, kind), expected, {.absolute = 1e-5})) << kind;
   }
 
@@ -136,7 +136,7 @@ TEST_P(Edges, SamplingMatchesOpenCV) {
   const Array wild = Array::of(f32, {1, 4}, {NAN, INFINITY, -INFINITY, 1e30});
   Array any(f32, {4, 4});
   run(program, {x, wild, wild, any});
-  EXPECT_EQ(any.at({1, 3}), outside);
+  EXPECT_EQ(any.at({1, 3}), fill_value);
 }
 
 TEST_P(Edges, CubicWeightsAndAreas) {

@@ -22,7 +22,7 @@ Whole whole(Number n) {
 
 Whole floored(Whole a, Whole b) { return b == 0 ? 0 : (a - (((a % b) + b) % b)) / b; }
 std::uint64_t low_bits(Whole a, int width) { return static_cast<std::uint64_t>(a) & (~0ULL >> (64 - width)); }
-Whole product(Whole a, Whole b) {
+Whole wrapped_product(Whole a, Whole b) {
   return static_cast<Whole>(static_cast<ExactBits>(a) * static_cast<ExactBits>(b));
 }
 
@@ -37,7 +37,7 @@ struct IntegerOperation {
 const std::vector<IntegerOperation> guarded_operations{
     {"+", std::plus{}, [](Whole a, Whole b, int) { return a + b; }},
     {"-", std::minus{}, [](Whole a, Whole b, int) { return a - b; }},
-    {"*", std::multiplies{}, [](Whole a, Whole b, int) { return product(a, b); }},
+    {"*", std::multiplies{}, [](Whole a, Whole b, int) { return wrapped_product(a, b); }},
     {"/", std::divides{}, [](Whole a, Whole b, int) { return b == 0 ? 0 : a / b; }},
     {"%", std::modulus{}, [](Whole a, Whole b, int) { return b == 0 ? 0 : a % b; }},
     {"floor_div", floor_div, [](Whole a, Whole b, int) { return floored(a, b); }},
@@ -46,7 +46,7 @@ const std::vector<IntegerOperation> guarded_operations{
     {">>", [](auto& a, auto& b) { return a >> b; },
      [](Whole a, Whole b, int w) { return a >> (b < 0 || b > w ? w : b); }},
     {"<<", [](auto& a, auto& b) { return a << b; },
-     [](Whole a, Whole b, int w) { return b < 0 || b >= w ? 0 : product(a, Whole{1} << b); }},
+     [](Whole a, Whole b, int w) { return b < 0 || b >= w ? 0 : wrapped_product(a, Whole{1} << b); }},
 };
 
 /// Those that booleans have too.
@@ -70,7 +70,7 @@ const std::vector<IntegerOperation> logical_operations{
 };
 
 const std::vector<IntegerOperation> other_operations{
-    {"mul_hi", mul_hi, [](Whole a, Whole b, int w) { return product(a, b) >> w; }},
+    {"mul_hi", mul_hi, [](Whole a, Whole b, int w) { return wrapped_product(a, b) >> w; }},
     {"negate", [](auto& a, auto&) { return -a; }, [](Whole a, Whole, int) { return -a; }},
     {"~", [](auto& a, auto&) { return ~a; }, [](Whole a, Whole, int) { return ~a; }},
     {"abs", [](auto& a, auto&) { return abs(a); }, [](Whole a, Whole, int) { return a < 0 ? -a : a; }},
@@ -95,7 +95,8 @@ IntegerInput loaded(Bundle& bundle, const Array& values) {
 }
 
 IntegerInput constant(Bundle& bundle, DType type, Number value) {
-  return {to_string(value), bundle.writer().constant(type, value), [=](std::int64_t) { return whole(value); }};
+  return {to_string(value), bundle.writer().constant(type, value),
+          [=](std::int64_t) { return whole(value); }};
 }
 
 /// Known to lie between `least` and `least + mask`.
@@ -106,14 +107,15 @@ IntegerInput bounded(const IntegerInput& x, int mask, int least) {
 
 IntegerInput as_index(const IntegerInput& x) { return {"idx" + x.name, cast(x.tile, idx), x.at}; }
 
-void expect_all(Bundle& bundle, std::span<const IntegerOperation> operations, const IntegerInput& a, const IntegerInput& b) {
+void expect_all(Bundle& bundle, std::span<const IntegerOperation> operations, const IntegerInput& a,
+                const IntegerInput& b) {
   const int width = 8 * size_of(a.tile.dtype());
   for (const IntegerOperation& operation : operations) {
     const Tile result = operation.write(a.tile, b.tile);
     bundle.expect(fmt::format("{} {} {}", a.name, operation.name, b.name), result,
-                 [=, type = result.dtype()](std::int64_t i) {
-                   return Number::from_bits(type, low_bits(operation.result(a.at(i), b.at(i), width), 64));
-                 });
+                  [=, type = result.dtype()](std::int64_t i) {
+                    return Number::from_bits(type, low_bits(operation.result(a.at(i), b.at(i), width), 64));
+                  });
   }
 }
 
@@ -182,7 +184,7 @@ TEST_P(Integers, FaultsOfOtherGenerators) {
   bundle.expect("true is 1", cast(x > 0, i32), repeating({1, 0, 1, 0}));
   bundle.expect("true adds 1", (x > 0) + (x > 1), repeating({1, 0, 2, 0}));
   bundle.expect("stored mask", select(bundle.cycle(boolean, {true, false, true, false}), x, 9),
-               repeating({1, 9, 2, 9}));
+                repeating({1, 9, 2, 9}));
   bundle.check();
 }
 

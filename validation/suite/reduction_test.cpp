@@ -27,9 +27,11 @@ double first_least(const ReducedLine& line) { return position_of(line, false); }
 double greatest(const ReducedLine& line) {
   return line.empty() ? -infinity : line[std::lround(first_greatest(line))];
 }
-double least(const ReducedLine& line) { return line.empty() ? infinity : line[std::lround(first_least(line))]; }
+double least(const ReducedLine& line) {
+  return line.empty() ? infinity : line[std::lround(first_least(line))];
+}
 
-double sum_of(const ReducedLine& line) {
+double line_sum(const ReducedLine& line) {
   return sum_over(0, static_cast<int>(line.size()), [&](int i) { return line[i]; });
 }
 
@@ -80,7 +82,7 @@ void check_built_in(OnDevice& test, int axis) {
     return i % 2 == 1 && j % 9 == 4 ? not_a_number : (i == 2 || j == 3 ? -infinity : (i * 5 + j * 3) % 11);
   });
   const Matrix matrix(w, x, 7, 100);
-  matrix.expect("sum", axis, reduce_sum(matrix.load(x), axis), x, sum_of);
+  matrix.expect("sum", axis, reduce_sum(matrix.load(x), axis), x, line_sum);
   matrix.expect("product", axis, reduce_prod(matrix.load(signs), axis), signs, product);
   matrix.expect("negative_max", axis, reduce_max(matrix.load(x), axis), x, greatest);
   const Tile values = matrix.load(holes);
@@ -102,12 +104,12 @@ TEST_P(Reductions, OtherTypes) {
       w.given("longs", {i64, {"m", "n"}}, [](int i, int j) { return 0x1p40 * ((i + j) % 5) - j; });
   const Input doubles = w.given("doubles", {f64, {"m", "n"}}, [](int i, int j) { return 0x1p30 + i + j; });
   const Matrix matrix(w, bytes, 4, 48);
-  matrix.expect("byte_sum", 1, reduce_sum(matrix.load(bytes), 1), bytes, sum_of);
+  matrix.expect("byte_sum", 1, reduce_sum(matrix.load(bytes), 1), bytes, line_sum);
   matrix.expect("byte_min", 1, reduce_min(matrix.load(bytes), 1), bytes, least);
-  matrix.expect("count", 1, reduce_sum(matrix.load(flags), 1), flags, sum_of);
+  matrix.expect("count", 1, reduce_sum(matrix.load(flags), 1), flags, line_sum);
   matrix.expect("any", 0, reduce_max(matrix.load(flags), 0), flags, greatest);
   matrix.expect("long_argmax", 1, argmax(matrix.load(longs), 1), longs, first_greatest);
-  matrix.expect("double_sum", 1, reduce_sum(matrix.load(doubles), 1), doubles, sum_of);
+  matrix.expect("double_sum", 1, reduce_sum(matrix.load(doubles), 1), doubles, line_sum);
   for (const auto& [m, n] : {std::pair(1, 1), {3, 47}, {4, 48}}) w.check({{"m", m}, {"n", n}});
 }
 
@@ -124,15 +126,16 @@ TEST_P(Reductions, UsersCombiners) {
   const Input bits = w.given("bits", {i32, {"m", "n"}}, 0, 65535);
   const Input x = w.given("x", {f32, {"m", "n"}}, 40000, 40009);
   const Matrix matrix(w, x, 3, 70);
-  matrix.expect("parity", 1, reduce(matrix.load(bits), 1, 0, std::bit_xor()), bits, [](const ReducedLine& line) {
-    long parity = 0;
-    for (const double value : line) parity ^= std::lround(value);
-    return static_cast<double>(parity);
-  });
-  const auto mean = [](const ReducedLine& line) { return sum_of(line) / static_cast<double>(line.size()); };
+  matrix.expect("parity", 1, reduce(matrix.load(bits), 1, 0, std::bit_xor()), bits,
+                [](const ReducedLine& line) {
+                  long parity = 0;
+                  for (const double value : line) parity ^= std::lround(value);
+                  return static_cast<double>(parity);
+                });
+  const auto mean = [](const ReducedLine& line) { return line_sum(line) / static_cast<double>(line.size()); };
   const auto squares = [&](ReducedLine line) {
     for (const double centre = mean(line); double& value : line) value = std::pow(value - centre, 2);
-    return sum_of(line);
+    return line_sum(line);
   };
   const Tiles moments = reduce({w.constant(f32, 1), matrix.load(x), 0.0}, 1, {0, 0, 0}, merge_moments);
   matrix.expect("mean", 1, moments[1], x, mean, {.relative = 1e-6});

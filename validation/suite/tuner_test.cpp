@@ -14,13 +14,20 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Outcome = Trial::Outcome;
 
 using Tuner = WithCache;
 INSTANTIATE_TEST_SUITE_P(, Tuner, each_back_end(), device_name);
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Tuner);
 
-enum Form : std::uint8_t { slow, off_by_a_little, skips_an_element, too_large, rejected, fast, needs_more };
+enum Variant : std::uint8_t {
+  slow,
+  off_by_a_little,
+  skips_an_element,
+  too_large,
+  rejected,
+  fast,
+  needs_more
+};
 constexpr int length = 32;
 
 /// y = 2 x + 2 and total += x.
@@ -72,11 +79,12 @@ TEST_P(Tuner, PicksTheFastestRightConfigAndLeavesTheArgumentsAlone) {
   const TensorView total = own.tensor(f32, {length}, std::vector(length, 7.0F));
   const TuneResult result = tune(own, tunable, {x, y, total}, unhurried());
 
-  std::vector<Outcome> outcomes;
+  std::vector<Trial::Outcome> outcomes;
   outcomes.reserve(result.trials.size());
   for (const Trial& trial : result.trials) outcomes.push_back(trial.outcome);
-  ASSERT_THAT(outcomes, ElementsAre(Outcome::timed, Outcome::wrong, Outcome::wrong, Outcome::does_not_fit,
-                                    Outcome::failed, Outcome::timed, Outcome::does_not_fit));
+  ASSERT_THAT(outcomes, ElementsAre(Trial::Outcome::timed, Trial::Outcome::wrong, Trial::Outcome::wrong,
+                                    Trial::Outcome::does_not_fit, Trial::Outcome::failed,
+                                    Trial::Outcome::timed, Trial::Outcome::does_not_fit));
   EXPECT_THAT(result.trials[2].reason, HasSubstr("in y, element 5"));
   EXPECT_EQ(result.config.at("form"), fast);
   EXPECT_TRUE(result.complete);
@@ -132,7 +140,7 @@ TEST_P(Tuner, TakesAToleranceButNoReferenceOfNaN) {
   const Device own = reopen();
   TuneOptions options = unhurried();
   options.tolerance = 0.01;
-  EXPECT_EQ(tune(own, tunable, options).trials.at(1).outcome, Outcome::timed);
+  EXPECT_EQ(tune(own, tunable, options).trials.at(1).outcome, Trial::Outcome::timed);
   const TensorView x = own.tensor(f32, {length}, std::vector(length, std::nanf("")));
   EXPECT_THAT(tune(own, tunable, {x, x, own.tensor(f32, {length})}, unhurried()).trials.at(1).reason,
               HasSubstr("only NaN"));
@@ -150,7 +158,7 @@ TEST_P(Tuner, CopiesTheSamplesOfABatch) {
   const Device own = reopen();
   const TensorBatch batch = TensorBatch::allocate(own, {{i32, {0}}, {i32, {2}}});
   batch.at(1).upload(std::vector{4, 5});
-  EXPECT_EQ(tune(own, tunable, {batch}, unhurried()).trials.at(1).outcome, Outcome::wrong);
+  EXPECT_EQ(tune(own, tunable, {batch}, unhurried()).trials.at(1).outcome, Trial::Outcome::wrong);
   EXPECT_THAT(batch.at(1).download<int>(), ElementsAre(4, 5));
 }
 
@@ -210,7 +218,7 @@ TEST_P(Tuner, FindsOtherTileSizesOfEachOperatorRight) {
     tunable.space = {.values = {{"corner", {0, 1}}}, .initial = {{"corner", 0}}};
     tunable.generate = [&](const Config& config) { return kernels.at(config.at("corner")); };
     const Trial trial = tune(own, tunable, unhurried()).trials.at(1);
-    EXPECT_EQ(trial.outcome, Outcome::timed) << tunable.key << ": " << trial.reason;
+    EXPECT_EQ(trial.outcome, Trial::Outcome::timed) << tunable.key << ": " << trial.reason;
   }
 }
 
@@ -229,7 +237,7 @@ TEST_P(Tuner, TunesAGraphWhoseNextCompileUsesTheResult) {
   const std::vector<TuneResult> results = graph::tune(net, own, options, compiling);
   ASSERT_EQ(results.size(), 1);
   const Trial second = results[0].trials.at(1);
-  EXPECT_EQ(second.outcome, Outcome::timed) << second.reason;
+  EXPECT_EQ(second.outcome, Trial::Outcome::timed) << second.reason;
   EXPECT_EQ(tuned_config(own, target(), results[0].key), results[0].config);
 
   // As if the second had won, whatever the clock said.
