@@ -82,7 +82,10 @@ Known tabulate(const Integers& dims, const std::function<Scalar(Integers)>& elem
   Integers index(dims.size());
   for (std::int64_t flat = 0; flat < count; ++flat) {
     known.elements.push_back(element_at(index));
-    for (std::size_t axis = dims.size(); axis-- > 0 && ++index[axis] == dims[axis];) index[axis] = 0;
+    for (std::size_t axis = dims.size(); axis-- > 0;) {
+      index[axis] = (index[axis] + 1) % dims[axis];
+      if (index[axis] != 0) break;
+    }
   }
   return known;
 }

@@ -55,7 +55,7 @@ Labels parsed(std::string term, int ellipsis_axes) {
 
 /// Takes the diagonal where a label repeats.
 Factor factor_of(const Value& x, const std::string& term) {
-  const Factor given{x, parsed(term, x.rank() + 3 - static_cast<int>(term.size()))};
+  Factor given{x, parsed(term, x.rank() + 3 - static_cast<int>(term.size()))};
   if (std::ssize(given.labels) != x.rank()) invalid("the term '{}' does not suit rank {}", term, x.rank());
   const Labels labels = distinct(given.labels);
   if (labels == given.labels) return given;

@@ -10,7 +10,16 @@ using graph::call;
 
 constexpr std::int64_t most_steps = 4096;
 
-enum Input : std::uint8_t { sequence, weights, recurrence, biases, lengths, first_state, peepholes = 7 };
+enum Input : std::uint8_t {
+  sequence,
+  weights,
+  recurrence,
+  biases,
+  lengths,
+  first_state,
+  first_memory,
+  peepholes
+};
 
 /// One direction's share of a node.
 struct Cell {

@@ -20,7 +20,7 @@ struct Fraction {
 Fraction fraction_of(double scale) {
   constexpr std::int64_t most_simple = 4096;
   constexpr std::int64_t fine = std::int64_t{1} << 30;
-  if (!(scale > 0 && scale <= most_simple)) unsupported("a scale of {}", scale);
+  if (std::isnan(scale) || scale <= 0 || scale > most_simple) unsupported("a scale of {}", scale);
   for (std::int64_t under = 1; under <= most_simple; ++under) {
     const double over = std::round(scale * static_cast<double>(under));
     if (static_cast<float>(over / static_cast<double>(under)) == scale) return {std::llround(over), under};
