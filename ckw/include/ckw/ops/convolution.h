@@ -28,8 +28,8 @@ void convolution_backward_weights(KernelWriter& w, const Input& x, const Output&
                                   const ConvOptions& options = {});
 
 // Winograd's method takes a 3 x 3 window with no stride, dilation or groups. For 36 multiplications, it does
-// 16 with patches of 4 x 4, at about twice the rounding error, or 9 with patches of 6 x 6, at about five
-// times.
+// 16 with patches of 4 x 4, or 9 with patches of 6 x 6. The larger patches have about three times the
+// rounding error of the smaller.
 
 /// Whether it applies and is the faster way on this target.
 [[nodiscard]] bool prefers_winograd(const Target& target, const TensorSpec& x, const TensorSpec& weights,
