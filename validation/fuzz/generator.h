@@ -86,7 +86,7 @@ class Generator {
   // values.cpp: computation.
   Tile new_value();
   Tile from_nothing();
-  Tile unary(Tile x);
+  Tile unary(const Tile& x);
   Tile binary(Tile a);
   Tile ternary(const Tile& x);
   Tile converted(const Tile& x);

@@ -24,7 +24,8 @@ Element around(long double value, long double error, DType type) {
 void FloatSum::add(const Element& a, const Element& b) {
   ++terms_;
   const bool wild = !std::isfinite(a.low) || !std::isfinite(b.low);
-  known_ = known_ && a.known() && b.known() && !(wild && (a.low < a.high || b.low < b.high));
+  const bool ranges = a.low < a.high || b.low < b.high;
+  known_ = known_ && a.known() && b.known() && (!wild || !ranges);
   if (wild) {
     wild_ += a.low * b.low;
     return;

@@ -65,7 +65,7 @@ Tile Generator::from_nothing() {
   return w_.constant(type, shape, values);
 }
 
-Tile Generator::unary(Tile x) {
+Tile Generator::unary(const Tile& x) {
   if (random_.one_in(4) || is_128_bit(x.dtype())) return random_.pick(on_any)(x);
   if (!is_float(x.dtype()) && !random_.one_in(5)) return random_.pick(on_words)(x);
   return random_.one_in(2) ? random_.pick(on_floats)(x) : random_.pick(maths)(x);

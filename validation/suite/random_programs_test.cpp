@@ -1,5 +1,4 @@
 // A few random kernels on each device, and proof that the comparison finds faults. ckw_fuzz runs many more.
-#include <algorithm>
 #include <optional>
 
 #include "fuzz/trial.h"
@@ -38,20 +37,17 @@ class RandomPrograms : public OnDevice {
 INSTANTIATE_TEST_SUITE_P(, RandomPrograms, every_device(), device_name);
 
 TEST_P(RandomPrograms, MatchTheInterpreter) {
-  const auto is_image = [](const fuzz::Argument& argument) {
-    return argument.spec.storage == TensorStorage::image;
-  };
+  if (GetParam().kind == Rig::Kind::oclgrind)
+    GTEST_SKIP() << "Oclgrind takes an uploaded image for uninitialised";
   // The emulator builds a kernel in a fraction of PoCL's time. Each target has seeds of its own.
-  int left = GetParam().kind == Rig::Kind::emulator ? 8 : 2;
-  for (fuzz::Recipe recipe{.seed = 100ULL * (1 + target().sm + (target().cpu ? 1 : 0))}; left > 0;
-       ++recipe.seed) {
-    // Oclgrind takes an uploaded image for uninitialised.
-    if (GetParam().kind == Rig::Kind::oclgrind &&
-        std::ranges::any_of(fuzz::generate(recipe, target()).arguments, is_image))
-      continue;
-    ASSERT_FALSE(fuzz::run(recipe, bench()).failed())
-        << fuzz::describe(fuzz::shrink(recipe, bench()), bench());
-    --left;
+  const std::uint64_t first = 100ULL * (1 + target().sm + (target().cpu ? 1 : 0));
+  const int count = GetParam().kind == Rig::Kind::emulator ? 8 : 2;
+  int agreed = 0;
+  for (fuzz::Recipe recipe{.seed = first}; agreed < count; ++recipe.seed) {
+    ASSERT_LT(recipe.seed, first + 50) << "too few kernels fit the device";
+    const Outcome outcome = fuzz::run(recipe, bench());
+    ASSERT_FALSE(outcome.failed()) << fuzz::describe(fuzz::shrink(recipe, bench()), bench());
+    agreed += outcome.kind == Outcome::Kind::agrees ? 1 : 0;
   }
 }
 

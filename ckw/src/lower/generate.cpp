@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/fail.h"
+#include "core/images.h"
 #include "core/launch.h"
 #include "ir/kernel_ir.h"
 #include "lower/access_patterns.h"
@@ -69,6 +70,12 @@ kir::Module build_module(const tir::Program& program, const Plan& plan, Kernel& 
   kernel.report.slow_paths = plan.slow_paths;
   // With contraction on, a product that is computed twice could be rounded in one place and not in the other.
   kernel.build_options = {program.target.language == Language::cuda ? "--fmad=false" : "-cl-std=CL1.2"};
+  // PoCL 7.1 declares its image functions only under this macro, which it leaves out for OpenCL C 1.2.
+  const auto holds_image = [&](const tir::Declaration& d) {
+    return is_image(d.parameter.spec, program.target);
+  };
+  if (std::ranges::any_of(program.declarations, holds_image))
+    kernel.build_options.emplace_back("-D__opencl_c_images=1");
   declare_contract(program, plan, kernel);
 
   Lowering l(program, plan, kernel);
