@@ -35,13 +35,13 @@ void lower_fma_dot(const Dot& dot) {
         if (staged)
           line.lanes = std::gcd(layout[side].run(), widest_lanes(l.program.target, size_of(dot.type.dtype)));
         lines[side] = declare_piece(l, side == 0 ? "a_column" : "b_row", line.type, line.layout);
-        for_each(l, line, [&](const Position& position) {
+        for_each(l, line, [&](const Point& position) {
           const Expr along = position.coordinates[0];
           write_piece(l, lines[side], position.registers,
                       side == 0 ? dot.factor(0, along, step) : dot.factor(1, step, along));
         });
       }
-      for_each(l, {.type = dot.type, .layout = layout, .guarded = false}, [&](const Position& position) {
+      for_each(l, {.type = dot.type, .layout = layout, .guarded = false}, [&](const Point& position) {
         const Expr a = read_piece(l, lines[0], {position.registers[0]});
         const Expr b = read_piece(l, lines[1], {position.registers[1]});
         write_piece(l, dot.result, position.registers,
@@ -81,7 +81,7 @@ void lower_dot(Lowering& l, Id id) {
   l.slots[id].piece = dot.result;
 
   if (!adds_in_place(l.program, l.plan, id) && !dot.uniform_addend && !reads_addend_itself(l, id)) {
-    for_each(l, nest_of(l, id), [&](const Position& position) {
+    for_each(l, nest_of(l, id), [&](const Point& position) {
       write_piece(l, dot.result, position.registers, evaluate_operand(l, id, 2, position));
     });
   }

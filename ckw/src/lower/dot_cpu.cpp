@@ -157,7 +157,7 @@ class CpuDot {
       return;
     }
     l_.slots[dot_.id].piece = {.variable = sum};
-    const Position position = position_at(l_, {row, column});
+    const Point position = position_at(l_, {row, column});
     const int slot = l_.program.tensor_of(l_.program[store_]).parameter.spec.rank() + 1;
     store(l_, store_, position, evaluate_operand(l_, store_, slot, position));
   }

@@ -45,16 +45,16 @@ void copy_through_registers(Lowering& l, Id id, kir::Buffer array) {
     l.kernel.report.conversions_in_loops += static_cast<int>(l.loop_depth > 0);
   }
   const Nest nest = nest_of(l, id);
-  const auto write = [&](const Position& position, Expr value) {
+  const auto write = [&](const Point& position, Expr value) {
     l.b.store(array, l.plan[id].arrangement.index(op.type, position.coordinates), value);
   };
   // A GPU's dot and a slice read without masks.
   if (!l.plan.rolled)
     for_each_at_edge(l, nest,
-                     [&](const Position& position) { write(position, l.b.constant(op.type.dtype, 0)); });
+                     [&](const Point& position) { write(position, l.b.constant(op.type.dtype, 0)); });
   copy(
       l, nest, l.plan[id].read_axis,
-      [&](const Position& position) {
+      [&](const Point& position) {
         return convert(l.b, evaluate_operand(l, id, 0, position), op.type.dtype);
       },
       write);
@@ -108,24 +108,24 @@ void lower_shuffle(Lowering& l, Id id) {
   const Expr lane =
       arithmetic(l.b, Opcode::floor_mod, std::array{scalar(l, op.operands[1]), l.b.index(width)});
   if (shuffles_natively(l, width)) {
-    for_each(l, nest, [&](const Position& position) {
+    for_each(l, nest, [&](const Point& position) {
       const Expr own = evaluate_operand(l, id, 0, position);
       write_piece(l, piece, position.registers, width == 1 ? own : l.b.shuffle(own, lane, width));
     });
     return;
   }
   const kir::Buffer array = scratch(l, op.type.dtype, op.type.elements() * l.plan.threads);
-  const auto slot = [&](const Position& position, Expr thread) {
+  const auto slot = [&](const Point& position, Expr thread) {
     return piece_index(l, piece, position.registers) * l.plan.threads + thread;
   };
   l.shared.before({.buffer = array, .mode = Mode::write});
-  for_each(l, nest, [&](const Position& position) {
+  for_each(l, nest, [&](const Point& position) {
     const Expr own = evaluate_operand(l, id, 0, position);
     l.b.store(array, slot(position, l.b.thread_id()), own);
   });
   l.shared.before({.buffer = array});
   const Expr source = l.b.thread_id() / width * width + lane;
-  for_each(l, nest, [&](const Position& position) {
+  for_each(l, nest, [&](const Point& position) {
     write_piece(l, piece, position.registers, l.b.load(array, slot(position, source)));
   });
 }
@@ -134,27 +134,27 @@ void lower_atomic(Lowering& l, Id id) {
   const tir::Type& type = l.program[id].type;
   Nest nest = nest_of(l, id);
   if (l.plan[id].uses == 0) {
-    for_each(l, nest, [&](const Position& position) { atomic(l, id, position); });
+    for_each(l, nest, [&](const Point& position) { atomic(l, id, position); });
     return;
   }
   const Piece piece = l.slots[id].piece = declare_piece(l, name_of(l, id), type, nest.layout);
   if (type.scope == Scope::thread || unused_threads(nest.layout, l.plan.threads) == std::vector<Digit>()) {
-    for_each(l, nest, [&](const Position& position) {
+    for_each(l, nest, [&](const Point& position) {
       write_piece(l, piece, position.registers, atomic(l, id, position));
     });
     return;
   }
   // One thread does each update, and all that hold a copy of the element need its result.
   const kir::Buffer array = scratch(l, type.dtype, type.elements());
-  const auto slot = [&](const Position& position) {
+  const auto slot = [&](const Point& position) {
     return row_major(l, type.rank, type.shape, position.coordinates);
   };
   l.shared.before({.buffer = array, .mode = Mode::write});
   for_each(l, nest,
-           [&](const Position& position) { l.b.store(array, slot(position), atomic(l, id, position)); });
+           [&](const Point& position) { l.b.store(array, slot(position), atomic(l, id, position)); });
   l.shared.before({.buffer = array});
   nest.once = false;
-  for_each(l, nest, [&](const Position& position) {
+  for_each(l, nest, [&](const Point& position) {
     write_piece(l, piece, position.registers, l.b.load(array, slot(position)));
   });
 }

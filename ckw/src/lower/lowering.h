@@ -17,7 +17,7 @@ using kir::Expr;
 using Tuple = std::vector<Expr>;
 
 /// An element of a tile, or with a ramp on one axis, a vector of them.
-struct Position {
+struct Point {
   PerAxis<Expr> coordinates{};
   /// The same element within this thread's piece.
   PerAxis<Expr> registers{};
@@ -132,16 +132,16 @@ void lower_if(Lowering& l, const tir::Op& op, const std::function<void(int)>& bo
 // values.cpp
 /// A value that is one element.
 Expr scalar(Lowering& l, Id id);
-Expr evaluate(Lowering& l, Id id, const Position& position);
+Expr evaluate(Lowering& l, Id id, const Point& position);
 /// Where in operand `slot` an op at this position reads.
-Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position);
+Point operand_position(Lowering& l, const tir::Op& op, int slot, const Point& position);
 /// Operand `slot` of an op, at the op's position.
-Expr evaluate_operand(Lowering& l, Id id, int slot, const Position& position);
+Expr evaluate_operand(Lowering& l, Id id, int slot, const Point& position);
 
 /// An elementwise op's own expression, whatever its home.
-Expr compute(Lowering& l, Id id, const Position& position);
+Expr compute(Lowering& l, Id id, const Point& position);
 /// A position in a tile that lies whole in a thread's registers or in memory.
-Position position_at(Lowering& l, std::initializer_list<Expr> coordinates);
+Point position_at(Lowering& l, std::initializer_list<Expr> coordinates);
 Piece declare_piece(Lowering& l, std::string_view name, const tir::Type& type, const TileLayout& layout);
 /// Whether a CPU should keep an array of this size in local memory.
 bool fits_local_memory(const Lowering& l, std::int64_t bytes);
@@ -161,14 +161,14 @@ struct Location {
   /// Unset if every lane is inside.
   Expr mask;
 };
-Location locate(Lowering& l, Id id, const Position& position);
+Location locate(Lowering& l, Id id, const Point& position);
 /// Enters an access of this many lanes in the report, and says why if it is narrow.
 void report(Lowering& l, Id id, const Location& location, int lanes);
 void report_access(Lowering& l, Id id, int width, bool masked);
-Expr load(Lowering& l, Id id, const Position& position);
-void store(Lowering& l, Id id, const Position& position, Expr value);
+Expr load(Lowering& l, Id id, const Point& position);
+void store(Lowering& l, Id id, const Point& position, Expr value);
 /// Gives the old value.
-Expr atomic(Lowering& l, Id id, const Position& position);
+Expr atomic(Lowering& l, Id id, const Point& position);
 /// Whether it is an atomic that leaves the same result whenever it runs, and whose old values go unused.
 [[nodiscard]] bool writes_in_any_order(const tir::Program& program, const Plan& plan, Id access);
 /// Places a barrier, if one is needed, before a nest's accesses to stages and to written tensors.

@@ -33,12 +33,12 @@ std::vector<int> loop_order(const Nest& nest) {
   return order;
 }
 
-Position fresh(Lowering& l, Position position) {
+Point fresh(Lowering& l, Point position) {
   position.visit = ++l.visits;
   return position;
 }
 
-void visit_channels(Lowering& l, const Nest& nest, Position position, const Visit& visit) {
+void visit_channels(Lowering& l, const Nest& nest, Point position, const Visit& visit) {
   const int axis = nest.channel_axis;
   for (int channel = 0; channel < (axis < 0 ? 1 : nest.type.shape[axis]); ++channel) {
     if (axis >= 0) position.coordinates[axis] = position.registers[axis] = l.b.index(channel);
@@ -46,7 +46,7 @@ void visit_channels(Lowering& l, const Nest& nest, Position position, const Visi
   }
 }
 
-void rolled_loops(Lowering& l, const Nest& nest, std::span<const int> axes, Position& position,
+void rolled_loops(Lowering& l, const Nest& nest, std::span<const int> axes, Point& position,
                   const Visit& visit) {
   if (axes.empty()) {
     visit_channels(l, nest, fresh(l, position), visit);
@@ -65,7 +65,7 @@ void rolled_loops(Lowering& l, const Nest& nest, std::span<const int> axes, Posi
 /// A test at each load of pixels would split the loop's body, so the rare tensor without room gets a scalar
 /// nest.
 void rolled_versions(Lowering& l, const Nest& nest, const Visit& visit) {
-  Position position;
+  Point position;
   const std::vector<int> order = loop_order(nest);
   if (nest.pixel_tensors.empty()) {
     rolled_loops(l, nest, order, position, visit);
@@ -147,7 +147,7 @@ class UnrolledLoops {
   const Visit& visit_;
   std::vector<int> order_;
   int unroll_ = -1;
-  Position position_;
+  Point position_;
 };
 
 void masked_loops(Lowering& l, const Nest& nest, const Visit& visit) {

@@ -30,7 +30,7 @@ struct Nest {
   bool fast_interior = false;
 };
 
-using Visit = std::function<void(const Position&)>;
+using Visit = std::function<void(const Point&)>;
 
 /// The nest that the plan gives an op.
 [[nodiscard]] Nest nest_of(const Lowering& l, Id id);
@@ -42,8 +42,8 @@ void for_each_at_edge(Lowering& l, Nest nest, const Visit& visit);
 
 /// Hands each of a nest's values to `consume`. If they are contiguous along `source_axis` and not along the
 /// nest's own axis, a CPU transposes or interleaves them in registers.
-void copy(Lowering& l, const Nest& nest, int source_axis, const std::function<Expr(const Position&)>& produce,
-          const std::function<void(const Position&, Expr)>& consume);
+void copy(Lowering& l, const Nest& nest, int source_axis, const std::function<Expr(const Point&)>& produce,
+          const std::function<void(const Point&, Expr)>& consume);
 
 /// Counts from 0 to `count` in a loop that the vendor's compiler unrolls.
 void unrolled(Lowering& l, std::string_view name, int count, const std::function<void(Expr)>& body);

@@ -41,7 +41,7 @@ Expr word_lead(Lowering& l, int tensor, std::span<const Expr> coordinates) {
 }
 
 /// A CPU's own prefetcher cannot tell which row a list names next, so this asks for it.
-void prefetch_later_row(Lowering& l, Id load, Position position, std::span<const Expr> coordinates) {
+void prefetch_later_row(Lowering& l, Id load, Point position, std::span<const Expr> coordinates) {
   constexpr int rows_ahead = 2;
   const tir::Op& op = l.program[load];
   const int axis = row_axis(static_cast<int>(coordinates.size()));
@@ -139,8 +139,7 @@ Expr has_room_for_words(Lowering& l, int tensor) {
   return room;
 }
 
-Expr load_channel(Lowering& l, Id load, const Position& position, std::span<const Expr> coordinates,
-                  Expr mask) {
+Expr load_channel(Lowering& l, Id load, const Point& position, std::span<const Expr> coordinates, Expr mask) {
   const tir::Op& op = l.program[load];
   Slot& slot = l.slots[load];
   PerAxis<Expr> pixel = position.coordinates;

@@ -18,7 +18,7 @@ namespace ckw::lower {
 
 /// Needs that room. A vector of one channel, at `idx` coordinates that lie inside the tensor where `mask`
 /// holds. The channel is a scalar that is known to exist.
-[[nodiscard]] Expr load_channel(Lowering& l, Id load, const Position& position,
+[[nodiscard]] Expr load_channel(Lowering& l, Id load, const Point& position,
                                 std::span<const Expr> coordinates, Expr mask);
 
 }  // namespace ckw::lower

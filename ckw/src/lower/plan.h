@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "core/tensor_cores.h"
 #include "ir/tile_ir.h"
 #include "lower/layout.h"
 
@@ -47,8 +48,6 @@ enum class DotMethod : std::uint8_t {
   mma,             ///< Tensor cores, a warp at a time.
   wgmma,           ///< Tensor cores, four warps at a time.
 };
-
-struct MatrixInstruction;
 
 struct DotPlan {
   DotMethod method = DotMethod::fma;

@@ -58,7 +58,7 @@ bool can_prefetch(const tir::Program& program, const Plan& plan, Id host, Id acc
                                 : moves;
 }
 
-Expr index_at(Lowering& l, Id access, const Position& position, bool in_next_tile) {
+Expr index_at(Lowering& l, Id access, const Point& position, bool in_next_tile) {
   const tir::Op& op = l.program[access];
   std::vector<Expr> coordinates;
   for (const Id coordinate : tir::AccessOperands(l.program, op).coordinates) {
@@ -83,7 +83,7 @@ bool is_position(const tir::Program& program, Id id) {
 }
 
 /// The same as `index_at`, for a load or a transpose of one.
-Expr index_under(Lowering& l, Id value, const Position& position, bool in_next_tile) {
+Expr index_under(Lowering& l, Id value, const Point& position, bool in_next_tile) {
   const tir::Op& op = l.program[value];
   if (op.kind != Kind::axes) return index_at(l, value, position, in_next_tile);
   return index_under(l, op.operands[0], operand_position(l, op, 0, position), in_next_tile);
@@ -114,16 +114,16 @@ void plan_prefetches(const tir::Program& program, Plan& plan) {
   }
 }
 
-void prefetch(Lowering& l, Id nest, const Position& position) {
+void prefetch(Lowering& l, Id nest, const Point& position) {
   const int last = nest_type(l.program, nest).rank - 1;
   if (l.plan[nest].prefetches.empty() || position.coordinates[last].lanes() == 1) return;
-  Position first = position;
+  Point first = position;
   first.coordinates[last] = l.b.extract(position.coordinates[last], 0);
   for (const Id access : l.plan[nest].prefetches)
     l.b.prefetch(data_of(l, access), index_at(l, access, first, l.program[access].kind == Kind::load));
 }
 
-void prefetch_for_store(Lowering& l, Id store, const Position& position) {
+void prefetch_for_store(Lowering& l, Id store, const Point& position) {
   const auto ask = [&](Id access) {
     const auto early = [&](Id coordinate) { return is_position(l.program, coordinate); };
     if (std::ranges::all_of(tir::AccessOperands(l.program, l.program[access]).coordinates, early))

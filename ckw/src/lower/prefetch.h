@@ -12,10 +12,10 @@ namespace ckw::lower {
 void plan_prefetches(const tir::Program& program, Plan& plan);
 
 /// Issues a nest's prefetches for one of its vectors.
-void prefetch(Lowering& l, Id nest, const Position& position);
+void prefetch(Lowering& l, Id nest, const Point& position);
 
 /// Asks for the element at `position` of what a store writes, and of each whole tile that it loads.
-void prefetch_for_store(Lowering& l, Id store, const Position& position);
+void prefetch_for_store(Lowering& l, Id store, const Point& position);
 
 /// Fetches the next panel of a dot's packed factor while the micro-kernel works on this one. Each step of
 /// each block of rows asks for a little: a burst of requests would fill the core's miss queue, and stall it.

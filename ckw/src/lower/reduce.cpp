@@ -52,7 +52,7 @@ class Reduction {
       pieces_.push_back(declare_piece(l_, name_of(l_, id_), type, results_.layout));
     }
     if (l_.plan.rolled && nest_.lane_axis == axis_) {
-      for_each(l_, results_, [&](const Position& position) { write(position, fold_row(position)); });
+      for_each(l_, results_, [&](const Point& position) { write(position, fold_row(position)); });
     } else {
       fold_own_elements();
       for (const Digit digit : nest_.layout[axis_].digits()) {
@@ -74,14 +74,14 @@ class Reduction {
   [[nodiscard]] Tuple identities(int lanes) const {
     return each([&](int i) { return l_.b.splat(scalar(l_, op_.operands[count_ + i]), lanes); });
   }
-  [[nodiscard]] Tuple read(const Position& position) const {
+  [[nodiscard]] Tuple read(const Point& position) const {
     return each([&](int i) { return read_piece(l_, pieces_[i], position.registers); });
   }
-  void write(const Position& position, const Tuple& values) const {
+  void write(const Point& position, const Tuple& values) const {
     for (int i = 0; i < count_; ++i) write_piece(l_, pieces_[i], position.registers, values[i]);
   }
 
-  [[nodiscard]] Tuple inputs(const Position& position) const {
+  [[nodiscard]] Tuple inputs(const Point& position) const {
     prefetch(l_, id_, position);
     const int lanes = nest_.lane_axis < 0 ? 1 : position.coordinates[nest_.lane_axis].lanes();
     return each([&](int i) {
@@ -103,8 +103,8 @@ class Reduction {
   }
 
   void fold_own_elements() {
-    for_each(l_, results_, [&](const Position& position) { write(position, identities(1)); });
-    for_each(l_, nest_, [&](const Position& position) {
+    for_each(l_, results_, [&](const Point& position) { write(position, identities(1)); });
+    for_each(l_, nest_, [&](const Point& position) {
       const Tuple values = nest_.lane_axis == axis_ ? fold_lanes(inputs(position)) : inputs(position);
       write(position, combine(l_, id_, read(position), values));
     });
@@ -127,7 +127,7 @@ class Reduction {
   }
 
   /// On a CPU: several vectors at a time, then one, then single elements.
-  Tuple fold_row(Position position) {
+  Tuple fold_row(Point position) {
     const auto inputs_at = [&](Expr first, int lanes) {
       position.coordinates[axis_] = position.registers[axis_] = lanes_from(first, lanes);
       position.visit = ++l_.visits;
@@ -162,7 +162,7 @@ class Reduction {
 
   void combine_threads(Digit digit) {
     while (digit.size % 2 == 0 && shuffles_natively(l_, digit.stride * 2)) {
-      for_each(l_, results_, [&](const Position& position) {
+      for_each(l_, results_, [&](const Point& position) {
         const Tuple own = read(position);
         const Tuple other = each([&](int i) { return l_.b.shuffle_xor(own[i], digit.stride); });
         write(position, combine(l_, id_, own, other));
@@ -187,11 +187,11 @@ class Reduction {
           scratch(l_, l_.program[op_.operands[i]].type.dtype, std::int64_t{pieces_[i].size()} * threads);
       uses.push_back({.buffer = array, .mode = Mode::write});
     }
-    const auto slot = [&](const Position& position, Expr thread) {
+    const auto slot = [&](const Point& position, Expr thread) {
       return piece_index(l_, pieces_[0], position.registers) * threads + thread;
     };
     l_.shared.before(uses);
-    for_each(l_, results_, [&](const Position& position) {
+    for_each(l_, results_, [&](const Point& position) {
       const Tuple own = read(position);
       for (int i = 0; i < count_; ++i) l_.b.store(uses[i].buffer, slot(position, l_.b.thread_id()), own[i]);
     });
@@ -199,7 +199,7 @@ class Reduction {
     l_.shared.before(uses);
     const int span = digit.size * digit.stride;
     const Expr first = l_.b.thread_id() / span * span + l_.b.thread_id() % digit.stride;
-    for_each(l_, results_, [&](const Position& position) {
+    for_each(l_, results_, [&](const Point& position) {
       const auto values_of = [&](Expr thread) {
         return each(
             [&](int i) { return l_.b.load(uses[i].buffer, slot(position, first + thread * digit.stride)); });

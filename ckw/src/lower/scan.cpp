@@ -11,12 +11,12 @@ using Mode = MemoryUse::Mode;
 
 /// Folds into each element the one `distance` before it, which `earlier` gives.
 void scan_step(Lowering& l, Id id, const Nest& nest, Expr distance,
-               const std::function<Expr(const Position&)>& earlier) {
+               const std::function<Expr(const Point&)>& earlier) {
   const int axis = l.program[id].get<int>();
   const Piece& piece = l.slots[id].piece;
-  for_each(l, nest, [&](const Position& position) {
+  for_each(l, nest, [&](const Point& position) {
     l.b.if_(position.coordinates[axis] >= distance, [&] {
-      Position before = position;
+      Point before = position;
       before.coordinates[axis] = before.registers[axis] = position.coordinates[axis] - distance;
       const Expr left = earlier(before);
       write_piece(l, piece, position.registers,
@@ -53,7 +53,7 @@ void scan_rows(Lowering& l, Id id, const Nest& nest) {
   rows.type.bounds[axis] = none;
   rows.lane_axis = -1;
   l.b.if_(count > 0, [&] {
-    for_each(l, rows, [&](Position position) {
+    for_each(l, rows, [&](Point position) {
       const Expr first = evaluate_operand(l, id, 0, position);
       write_piece(l, l.slots[id].piece, position.registers, first);
       const kir::Variable carry = l.b.variable("carry", first);
@@ -80,19 +80,19 @@ void lower_scan(Lowering& l, Id id) {
     scan_rows(l, id, nest);
     return;
   }
-  for_each(l, nest, [&](const Position& position) {
+  for_each(l, nest, [&](const Point& position) {
     write_piece(l, piece, position.registers, evaluate_operand(l, id, 0, position));
   });
   if (nest.lane_axis == axis) nest.lanes = 1;
   if (nest.layout[axis].run() == type.shape[axis]) {
     scan_step(l, id, nest, l.b.index(1),
-              [&](const Position& before) { return read_piece(l, piece, before.registers); });
+              [&](const Point& before) { return read_piece(l, piece, before.registers); });
     return;
   }
 
   // Across threads, the distance doubles in each round.
   const kir::Buffer array = scratch(l, type.dtype, type.elements());
-  const auto slot = [&](const Position& position) {
+  const auto slot = [&](const Point& position) {
     return row_major(l, type.rank, type.shape, position.coordinates);
   };
   const int rounds = std::bit_width(static_cast<unsigned>(type.shape[axis] - 1));
@@ -101,12 +101,12 @@ void lower_scan(Lowering& l, Id id) {
   l.b.for_("round", l.b.index(0), l.b.index(rounds), l.b.index(1), 1, [&](Expr round) {
     l.shared.repeated([&] {
       l.shared.before({.buffer = array, .mode = Mode::write});
-      for_each(l, writing, [&](const Position& position) {
+      for_each(l, writing, [&](const Point& position) {
         l.b.store(array, slot(position), read_piece(l, piece, position.registers));
       });
       l.shared.before({.buffer = array});
       scan_step(l, id, nest, l.b.let("distance", 1 << round, {.min = 1}),
-                [&](const Position& before) { return l.b.load(array, slot(before)); });
+                [&](const Point& before) { return l.b.load(array, slot(before)); });
     });
   });
 }

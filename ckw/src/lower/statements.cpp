@@ -13,11 +13,11 @@ void keep(Lowering& l, Id id) {
   const Piece piece = l.slots[id].piece = declare_piece(l, name_of(l, id), nest.type, nest.layout);
   copy(
       l, nest, l.plan[id].read_axis,
-      [&](const Position& position) {
+      [&](const Point& position) {
         prefetch(l, id, position);
         return compute(l, id, position);
       },
-      [&](const Position& position, Expr value) { write_piece(l, piece, position.registers, value); });
+      [&](const Point& position, Expr value) { write_piece(l, piece, position.registers, value); });
 }
 
 void lower_var(Lowering& l, Id id) {
@@ -40,10 +40,10 @@ void lower_pad(Lowering& l, Id id) {
   const Piece piece = l.slots[id].piece = declare_piece(l, name_of(l, id), nest.type, nest.layout);
   Nest source = nest;
   source.type.bounds = l.program[op.operands[0]].type.bounds;
-  for_each_at_edge(l, source, [&](const Position& position) {
+  for_each_at_edge(l, source, [&](const Point& position) {
     write_piece(l, piece, position.registers, scalar(l, op.operands[1]));
   });
-  for_each(l, source, [&](const Position& position) {
+  for_each(l, source, [&](const Point& position) {
     write_piece(l, piece, position.registers, compute(l, id, position));
   });
 }
@@ -53,7 +53,7 @@ void lower_assemble(Lowering& l, Id id) {
   const tir::Op& op = l.program[id];
   const tir::Type& own = l.program[op.operands[0]].type;
   const Piece piece = l.slots[id].piece = declare_piece(l, name_of(l, id), op.type, l.plan[id].layout);
-  for_each(l, {.type = own, .layout = whole_in_registers(own)}, [&](const Position& position) {
+  for_each(l, {.type = own, .layout = whole_in_registers(own)}, [&](const Point& position) {
     write_piece(l, piece, position.registers, evaluate(l, op.operands[0], position));
   });
 }
@@ -68,7 +68,7 @@ void assign_part(Lowering& l, Id id, const Piece& piece) {
     fits = fits & (start[axis] >= 0) & (start[axis] <= whole.shape[axis] - op.type.shape[axis]);
   }
   l.b.if_(fits, [&] {
-    for_each(l, nest_of(l, id), [&](const Position& position) {
+    for_each(l, nest_of(l, id), [&](const Point& position) {
       PerAxis<Expr> target{};
       for (int axis = 0; axis < whole.rank; ++axis) target[axis] = start[axis] + position.registers[axis];
       write_piece(l, piece, target, evaluate_operand(l, id, 0, position));
@@ -85,7 +85,7 @@ void lower_assign(Lowering& l, Id id) {
     assign_part(l, id, piece);
     return;
   }
-  for_each(l, nest_of(l, id), [&](const Position& position) {
+  for_each(l, nest_of(l, id), [&](const Point& position) {
     write_piece(l, piece, position.registers, evaluate_operand(l, id, 0, position));
   });
 }
@@ -99,13 +99,13 @@ void lower_store(Lowering& l, Id id) {
   const int slot = l.program.tensor_of(l.program[id]).parameter.spec.rank() + 1;
   copy(
       l, nest_of(l, id), l.plan[id].read_axis,
-      [&](const Position& position) { return evaluate_operand(l, id, slot, position); },
-      [&](const Position& position, Expr value) { store(l, id, position, value); });
+      [&](const Point& position) { return evaluate_operand(l, id, slot, position); },
+      [&](const Point& position, Expr value) { store(l, id, position, value); });
 }
 
 void lower_print(Lowering& l, Id id) {
   const auto& text = l.program[id].get<tir::Text>();
-  for_each(l, nest_of(l, id), [&](const Position& position) {
+  for_each(l, nest_of(l, id), [&](const Point& position) {
     kir::RawText line{.pieces = text.pieces};
     for (const int slot : text.slots)
       line.operands.push_back({.expr = evaluate_operand(l, id, slot, position)});

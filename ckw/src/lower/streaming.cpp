@@ -67,7 +67,7 @@ class StreamingStore {
 
   /// Single elements up to the first aligned one, and then vectors. All go the same way and in order, since a
   /// line that is written in both ways, or in two visits, is slow.
-  void write_run(const Position& row) const {
+  void write_run(const Point& row) const {
     kir::Builder& b = l_.b;
     const int lanes = nest_.lanes;
     l_.masked = l_.masked || !count_.constant();
@@ -84,13 +84,13 @@ class StreamingStore {
   }
 
  private:
-  [[nodiscard]] Position at(Position row, Expr column) const {
+  [[nodiscard]] Point at(Point row, Expr column) const {
     row.coordinates[nest_.lane_axis] = row.registers[nest_.lane_axis] = column;
     row.visit = ++l_.visits;
     return row;
   }
 
-  void write(const Position& position) const {
+  void write(const Point& position) const {
     prefetch(l_, id_, position);
     const Expr value = evaluate_operand(l_, id_, spec_.rank() + 1, position);
     const Location location = locate(l_, id_, position);
@@ -148,7 +148,7 @@ bool store_streaming(Lowering& l, Id store) {
   rows.type.shape[nest.lane_axis] = 1;
   rows.type.bounds[nest.lane_axis] = none;
   const StreamingStore writer(l, store, nest);
-  for_each(l, rows, [&](const Position& row) { writer.write_run(row); });
+  for_each(l, rows, [&](const Point& row) { writer.write_run(row); });
   return true;
 }
 

@@ -22,7 +22,7 @@ struct Request {
   Expr mask;
 };
 
-Request request_at(Lowering& l, Id id, const Position& position) {
+Request request_at(Lowering& l, Id id, const Point& position) {
   const tir::Op& op = l.program[id];
   const tir::AccessOperands operands(l.program, op);
   const auto rank = static_cast<int>(operands.coordinates.size());
@@ -83,7 +83,7 @@ std::string why_narrow(const Lowering& l, const tir::Op& op) {
   return "the tile's layout runs along another axis";
 }
 
-Expr operand_after_mask(Lowering& l, Id id, int place, const Position& position) {
+Expr operand_after_mask(Lowering& l, Id id, int place, const Point& position) {
   return evaluate_operand(l, id, l.program.tensor_of(l.program[id]).parameter.spec.rank() + place, position);
 }
 
@@ -98,7 +98,7 @@ bool is_one_channel(Lowering& l, Id id, const Location& location) {
 }
 
 /// `fill` may be unset if there is no mask.
-Expr read(Lowering& l, Id id, const Position& position, const Location& location, Expr fill) {
+Expr read(Lowering& l, Id id, const Point& position, const Location& location, Expr fill) {
   const tir::Op& op = l.program[id];
   report(l, id, location, location.index.lanes());
   if (!location.mask) fill = {};
@@ -117,7 +117,7 @@ Expr read(Lowering& l, Id id, const Position& position, const Location& location
 
 }  // namespace
 
-Location locate(Lowering& l, Id id, const Position& position) {
+Location locate(Lowering& l, Id id, const Point& position) {
   return locate(l, l.program[id], request_at(l, id, position));
 }
 
@@ -145,7 +145,7 @@ void report_access(Lowering& l, Id id, int width, bool masked) {
   accesses[entry].masked = accesses[entry].masked || masked;
 }
 
-Expr load(Lowering& l, Id id, const Position& position) {
+Expr load(Lowering& l, Id id, const Point& position) {
   const tir::Op& op = l.program[id];
   Request request = request_at(l, id, position);
   if (!op.get<tir::Access>().border.remaps()) {
@@ -168,7 +168,7 @@ Expr load(Lowering& l, Id id, const Position& position) {
   return l.b.read(value);
 }
 
-void store(Lowering& l, Id id, const Position& position, Expr value) {
+void store(Lowering& l, Id id, const Point& position, Expr value) {
   check_whole_bytes(l, id);
   Location location = locate(l, id, position);
   // Lanes that go to one element still each bring their own value and mask.
@@ -185,7 +185,7 @@ void store(Lowering& l, Id id, const Position& position, Expr value) {
   if (access.zero_padding) zero_padding(l, access.tensor, access.word, location.coordinates, location.mask);
 }
 
-Expr atomic(Lowering& l, Id id, const Position& position) {
+Expr atomic(Lowering& l, Id id, const Point& position) {
   const tir::Op& op = l.program[id];
   const Location location = locate(l, id, position);
   report(l, id, location, 1);

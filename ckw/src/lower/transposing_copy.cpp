@@ -43,8 +43,8 @@ void transpose(kir::Builder& b, std::vector<Expr>& rows) {
   }
 }
 
-using Produce = std::function<Expr(const Position&)>;
-using Consume = std::function<void(const Position&, Expr)>;
+using Produce = std::function<Expr(const Point&)>;
+using Consume = std::function<void(const Point&, Expr)>;
 
 bool has_few_whole_rows(Lowering& l, const Nest& nest) {
   const int rows = nest.type.shape[nest.lane_axis];
@@ -54,7 +54,7 @@ bool has_few_whole_rows(Lowering& l, const Nest& nest) {
 /// The two axes of a copy, at one position on the others.
 class Plane {
  public:
-  Plane(Lowering& l, const Nest& nest, int source_axis, const Position& base, const Produce& produce,
+  Plane(Lowering& l, const Nest& nest, int source_axis, const Point& base, const Produce& produce,
         const Consume& consume)
       : l_(l), nest_(nest), source_axis_(source_axis), base_(base), produce_(produce), consume_(consume) {}
 
@@ -93,15 +93,15 @@ class Plane {
           picked.push_back(l_.b.extract(values[place % rows], place / rows));
         }
         const Expr along_source = l_.b.pack(columns);
-        const Position position = at(along_source, l_.b.pack(targets));
+        const Point position = at(along_source, l_.b.pack(targets));
         consume_(position, l_.b.pack(picked));
       }
     });
   }
 
  private:
-  Position at(Expr along_source, Expr along_target) {
-    Position position = base_;
+  Point at(Expr along_source, Expr along_target) {
+    Point position = base_;
     position.coordinates[source_axis_] = position.registers[source_axis_] = along_source;
     position.coordinates[nest_.lane_axis] = position.registers[nest_.lane_axis] = along_target;
     position.visit = ++l_.visits;
@@ -112,7 +112,7 @@ class Plane {
   void move(Expr source, Expr target) {
     const int lanes = source.lanes();
     if (lanes == 1 || target.lanes() == 1) {
-      const Position position = at(source, target);
+      const Point position = at(source, target);
       consume_(position, produce_(position));
       return;
     }
@@ -127,7 +127,7 @@ class Plane {
   Lowering& l_;
   const Nest& nest_;
   int source_axis_;
-  const Position& base_;
+  const Point& base_;
   const Produce& produce_;
   const Consume& consume_;
 };
@@ -140,7 +140,7 @@ void copy(Lowering& l, const Nest& nest, int source_axis, const Produce& produce
   const int lanes = narrow ? widest_lanes(l.program.target, 4) : nest.lanes;
   const bool crosses = l.plan.rolled && source_axis >= 0 && target_axis >= 0 && source_axis != target_axis;
   if (!crosses || nest.type.shape[source_axis] < lanes || (narrow && !has_few_whole_rows(l, nest))) {
-    for_each(l, nest, [&](const Position& position) { consume(position, produce(position)); });
+    for_each(l, nest, [&](const Point& position) { consume(position, produce(position)); });
     return;
   }
 
@@ -150,7 +150,7 @@ void copy(Lowering& l, const Nest& nest, int source_axis, const Produce& produce
     others.type.shape[axis] = 1;
     others.type.bounds[axis] = none;
   }
-  for_each(l, others, [&](const Position& base) {
+  for_each(l, others, [&](const Point& base) {
     Plane plane(l, nest, source_axis, base, produce, consume);
     if (narrow) {
       plane.interleave(lanes);

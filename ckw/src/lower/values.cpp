@@ -40,9 +40,9 @@ Expr compute_count(Lowering& l, Id id) {
   return l.b.let(name_of(l, id) + "_count", count, {.min = info.nonempty ? 1 : 0, .max = info.size});
 }
 
-Expr compute_slice(Lowering& l, const tir::Op& op, const Position& position) {
+Expr compute_slice(Lowering& l, const tir::Op& op, const Point& position) {
   const int axis = op.get<int>();
-  Position source = operand_position(l, op, 0, position);
+  Point source = operand_position(l, op, 0, position);
   const Expr wanted =
       scalar(l, op.operands[1]) + (op.type.shape[axis] > 1 ? position.coordinates[axis] : l.b.index(0));
   source.coordinates[axis] = source.registers[axis] =
@@ -50,7 +50,7 @@ Expr compute_slice(Lowering& l, const tir::Op& op, const Position& position) {
   return evaluate(l, op.operands[0], source);
 }
 
-Expr compute_cast(Lowering& l, Id id, const Position& position) {
+Expr compute_cast(Lowering& l, Id id, const Point& position) {
   const tir::Op& op = l.program[id];
   const bool of_argument = op.type.dtype == idx && l.program[op.operands[0]].kind == Kind::argument;
   const Expr value = of_argument ? scalar(l, l.arguments.knowledge().representative(op.operands[0]))
@@ -62,7 +62,7 @@ Expr compute_cast(Lowering& l, Id id, const Position& position) {
   return convert(l.b, value, op.type.dtype, op.get<CastOptions>().rounding, op.get<CastOptions>().saturate);
 }
 
-Expr compute_table(Lowering& l, Id id, const Position& position) {
+Expr compute_table(Lowering& l, Id id, const Point& position) {
   const tir::Op& op = l.program[id];
   const auto& values = op.get<std::vector<Number>>();
   const Expr index = row_major(l, op.type.rank, op.type.shape, position.coordinates);
@@ -85,7 +85,7 @@ bool is_logistic(const tir::Program& program, const tir::Op& sum) {
   return is_map(sum, Opcode::add) && (has_constant_at(0) || has_constant_at(1));
 }
 
-Expr compute_map(Lowering& l, Id id, const Position& position) {
+Expr compute_map(Lowering& l, Id id, const Point& position) {
   const tir::Op& op = l.program[id];
   Opcode opcode = op.get<Opcode>();
   std::array<Expr, 3> operands;
@@ -105,7 +105,7 @@ Expr compute_map(Lowering& l, Id id, const Position& position) {
   return arithmetic(l.b, opcode, std::span(operands).first(op.operands.size()));
 }
 
-Expr compute_unnamed(Lowering& l, Id id, const Position& position) {
+Expr compute_unnamed(Lowering& l, Id id, const Point& position) {
   const tir::Op& op = l.program[id];
   switch (op.kind) {
     case Kind::span: return compute_count(l, id);
@@ -123,7 +123,7 @@ Expr compute_unnamed(Lowering& l, Id id, const Position& position) {
 }
 
 /// A gather needs each position in a scalar register, and a CPU loads one faster than it extracts one.
-Expr read_lanes(Lowering& l, const Piece& piece, const Position& position) {
+Expr read_lanes(Lowering& l, const Piece& piece, const Point& position) {
   const Expr index = piece_index(l, piece, position.registers);
   std::vector<Expr> lanes;
   lanes.reserve(index.lanes());
@@ -132,7 +132,7 @@ Expr read_lanes(Lowering& l, const Piece& piece, const Position& position) {
   return l.b.pack(lanes);
 }
 
-Expr evaluate_lazily(Lowering& l, Id id, const Position& position) {
+Expr evaluate_lazily(Lowering& l, Id id, const Point& position) {
   Slot& slot = l.slots[id];
   // A wide store leaves memos of what it has loaded.
   if (l.plan[id].uses == 1 && slot.memo_visit != position.visit) return compute(l, id, position);
@@ -153,7 +153,7 @@ Expr scalar(Lowering& l, Id id) {
   return slot.scalar ? slot.scalar : read_piece(l, slot.piece, {});
 }
 
-Expr evaluate(Lowering& l, Id id, const Position& position) {
+Expr evaluate(Lowering& l, Id id, const Point& position) {
   const tir::Type& type = l.program[id].type;
   if (type.single() && l.program[id].kind != Kind::stage) return scalar(l, id);
   switch (l.plan[id].home) {
@@ -168,9 +168,9 @@ Expr evaluate(Lowering& l, Id id, const Position& position) {
   return are_positions ? read_lanes(l, piece, position) : read_piece(l, piece, position.registers);
 }
 
-Position operand_position(Lowering& l, const tir::Op& op, int slot, const Position& position) {
+Point operand_position(Lowering& l, const tir::Op& op, int slot, const Point& position) {
   const PerAxis<int> axes = tir::operand_axes(l.program, op, slot);
-  Position result{.visit = position.visit};
+  Point result{.visit = position.visit};
   for (int axis = 0; axis < l.program[op.operands[slot]].type.rank; ++axis) {
     result.coordinates[axis] = axes[axis] < 0 ? l.b.index(0) : position.coordinates[axes[axis]];
     result.registers[axis] = axes[axis] < 0 ? l.b.index(0) : position.registers[axes[axis]];
@@ -178,14 +178,14 @@ Position operand_position(Lowering& l, const tir::Op& op, int slot, const Positi
   return result;
 }
 
-Expr evaluate_operand(Lowering& l, Id id, int slot, const Position& position) {
+Expr evaluate_operand(Lowering& l, Id id, int slot, const Point& position) {
   const tir::Op& op = l.program[id];
   const Id operand = op.operands[slot];
   if (l.program[operand].type.single()) return scalar(l, operand);
   return evaluate(l, operand, operand_position(l, op, slot, position));
 }
 
-Expr compute(Lowering& l, Id id, const Position& position) {
+Expr compute(Lowering& l, Id id, const Point& position) {
   const Expr value = compute_unnamed(l, id, position);
   const std::string& name = l.program[id].name;
   if (const std::optional<Facts> required = l.arguments.knowledge().facts_of_result(id)) {
@@ -194,8 +194,8 @@ Expr compute(Lowering& l, Id id, const Position& position) {
   return name.empty() || l.plan[id].home == Home::registers ? value : l.b.suggest_name(value, name);
 }
 
-Position position_at(Lowering& l, std::initializer_list<Expr> coordinates) {
-  Position position{.visit = ++l.visits};
+Point position_at(Lowering& l, std::initializer_list<Expr> coordinates) {
+  Point position{.visit = ++l.visits};
   std::ranges::copy(coordinates, position.coordinates.begin());
   position.registers = position.coordinates;
   return position;

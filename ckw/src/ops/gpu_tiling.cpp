@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "core/rounding.h"
-#include "lower/gpu/matrix_instruction.h"
+#include "core/tensor_cores.h"
 #include "ops/thin.h"
 
 namespace ckw::ops {
@@ -20,7 +20,7 @@ int size_covering(std::int64_t extent, int least, int most) {
 }
 
 bool on_tensor_cores(const Target& target, DType dtype, DotOptions dot) {
-  return lower::find_instruction(target, dtype, dtype) != nullptr && (dtype != f32 || dot.allow_tf32);
+  return find_instruction(target, dtype, dtype) != nullptr && (dtype != f32 || dot.allow_tf32);
 }
 
 /// Halves the longer side while fewer than three in four compute units would have a block.
@@ -60,7 +60,8 @@ MatmulTiling core_tiling(const Target& target, const MatmulProblem& problem, std
   const int bytes = size_of(problem.dtype);
   const bool wgmma = target.hopper && m > 32 && !problem.a_computed &&
                      (bytes == 2 || (problem.a_along_k && problem.b_along_k));
-  MatmulTiling tiling{.m = size_covering(m, tensor_core_rows, 128), .n = size_covering(n, 16, wgmma ? 256 : 128)};
+  MatmulTiling tiling{.m = size_covering(m, tensor_core_rows, 128),
+                      .n = size_covering(n, 16, wgmma ? 256 : 128)};
   spread_over_units(tiling, target, m, n, tiling.m > 32 ? 64 : 32);
   // Small blocks go deeper, to keep enough bytes on their way. Two groups, with three steps each, should fit.
   int depth_bytes = tiling.m + tiling.n <= 64    ? 4 * line_bytes
@@ -70,7 +71,7 @@ MatmulTiling core_tiling(const Target& target, const MatmulProblem& problem, std
          depth_bytes > line_bytes / 2) {
     depth_bytes /= 2;
   }
-  tiling.k = size_covering(k, lower::step_bytes / bytes, std::min(depth_bytes / bytes, 256));
+  tiling.k = size_covering(k, step_bytes / bytes, std::min(depth_bytes / bytes, 256));
   return tiling;
 }
 
@@ -90,7 +91,7 @@ bool is_matrix_vector(const Target& target, const MatmulTiling& tiling) {
 
 AttentionTiling gpu_attention_tiling(const Target& target, int head_size, DType dtype, DotOptions dot) {
   const int row_bytes = head_size * size_of(dtype);
-  if (on_tensor_cores(target, dtype, dot) && row_bytes % lower::step_bytes == 0 && row_bytes <= 512) {
+  if (on_tensor_cores(target, dtype, dot) && row_bytes % step_bytes == 0 && row_bytes <= 512) {
     if (target.hopper && size_of(dtype) == 2) return {.queries = 128, .keys = head_size <= 128 ? 128 : 64};
     if (target.sm < 80) return {.queries = 64, .keys = head_size <= 128 ? 32 : 16};
     // Two groups should fit, each with its queries and two steps of keys and values.

@@ -18,7 +18,7 @@ Nest whole_nest(const Lowering& l, Id stage) {
   return nest;
 }
 
-Location source_location(Lowering& l, Id stage, Position position) {
+Location source_location(Lowering& l, Id stage, Point position) {
   Id id = stage;
   do {
     position = operand_position(l, l.program[id], 0, position);
@@ -66,7 +66,7 @@ bool can_copy_async(Lowering& l, Id stage) {
   const bool zero_fill = is_zero(l.program, tir::AccessOperands(l.program, load).value);
   // Only the builder knows an address's alignment. Nothing uses what is built here, so it is not printed.
   bool can = true;
-  for_each(l, whole_nest(l, stage), [&](const Position& position) {
+  for_each(l, whole_nest(l, stage), [&](const Point& position) {
     const Location from = source_location(l, stage, position);
     can = can && from.buffer &&
           l.b.access_width(from.buffer, from.index) * size_of(op.type.dtype) >= narrowest_copy &&
@@ -87,7 +87,7 @@ void copy_async(Lowering& l, Id stage, kir::Buffer array) {
   });
   assume_aligned(l.program.tensor_of(l.program[load]), l.kernel);
 
-  for_each(l, nest, [&](const Position& position) {
+  for_each(l, nest, [&](const Point& position) {
     const Expr to = l.plan[stage].arrangement.index(type, position.coordinates);
     const Expr left = length - l.b.extract(position.coordinates[nest.lane_axis], 0);
     const Expr row_exists =

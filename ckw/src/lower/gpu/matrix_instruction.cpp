@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <string>
@@ -13,18 +12,6 @@ namespace ckw::lower {
 namespace {
 
 using kir::Expr;
-
-// The best comes first.
-constexpr std::array<MatrixInstruction, 8> instructions{{
-    {f16, f16, f32, 80, 16},
-    {f16, f16, f32, 75, 8},
-    {bf16, bf16, f32, 80, 16},
-    {f32, f32, f32, 80, 8},
-    {i8, i8, i32, 80, 32},
-    {i8, u8, i32, 80, 32},
-    {u8, i8, i32, 80, 32},
-    {u8, u8, i32, 80, 32},
-}};
 
 std::string_view ptx_type(DType type) { return type == f32 ? "tf32" : type == i8 ? "s8" : to_string(type); }
 std::string_view ptx_sum(DType type) { return type == f32 ? "f32" : "s32"; }
@@ -63,13 +50,6 @@ std::string wgmma_flags(const MatrixInstruction& in, const ptx::WgmmaForm& form)
 }
 
 }  // namespace
-
-const MatrixInstruction* find_instruction(const Target& target, DType a, DType b) {
-  const auto* found = std::ranges::find_if(instructions, [&](const MatrixInstruction& instruction) {
-    return instruction.a == a && instruction.b == b && instruction.least_sm <= target.sm;
-  });
-  return found == instructions.end() ? nullptr : found;
-}
 
 namespace ptx {
 

@@ -1,33 +1,17 @@
-// The tensor cores' instructions: a table of the types that they take, and the helpers that issue them.
+// The helpers that issue the tensor cores' instructions.
 #pragma once
 
+#include "core/tensor_cores.h"
 #include "ir/builder.h"
 
 namespace ckw::lower {
 
 inline constexpr int warp_size = 32;
 inline constexpr int warpgroup_size = 128;
-/// A warp multiplies 16 rows by a multiple of 8 columns, over 32 bytes of depth, in each step.
-inline constexpr int warp_rows = 16;
-inline constexpr int step_columns = 8;
-inline constexpr int step_bytes = 32;
 /// The rows of ldmatrix, cp.async and the swizzles are made of these.
 inline constexpr int chunk_bytes = 16;
 /// The widest swizzle repeats after this many bytes, so TMA and wgmma need their arrays aligned to it.
 inline constexpr int pattern_bytes = 1024;
-
-struct MatrixInstruction {
-  /// f32 stands for TF32.
-  DType a;
-  DType b;
-  DType sum;
-  int least_sm;
-  /// Of one instruction. Turing takes two for a step.
-  int depth;
-};
-
-/// Null if the target has none.
-[[nodiscard]] const MatrixInstruction* find_instruction(const Target& target, DType a, DType b);
 
 namespace ptx {
 

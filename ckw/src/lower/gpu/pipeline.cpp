@@ -133,10 +133,10 @@ class Pipeline {
         if (member.async) continue;
         const Nest nest = nest_of(l_, member.stage);
         const DType dtype = l_.program[l_.program[member.stage].operands[0]].type.dtype;
-        for_each_at_edge(l_, nest, [&](const Position& position) {
+        for_each_at_edge(l_, nest, [&](const Point& position) {
           write_piece(l_, member.waiting, position.registers, l_.b.constant(dtype, 0));
         });
-        for_each(l_, nest, [&](const Position& position) {
+        for_each(l_, nest, [&](const Point& position) {
           write_piece(l_, member.waiting, position.registers,
                       evaluate_operand(l_, member.stage, 0, position));
         });
@@ -148,7 +148,7 @@ class Pipeline {
     const tir::Type& type = l_.program[member.stage].type;
     Nest nest = nest_of(l_, member.stage);
     nest.type.bounds.fill(none);
-    for_each(l_, nest, [&](const Position& position) {
+    for_each(l_, nest, [&](const Point& position) {
       const Expr value = convert(l_.b, read_piece(l_, member.waiting, position.registers), type.dtype);
       l_.b.store(l_.slots[member.stage].buffer,
                  l_.plan[member.stage].arrangement.index(type, position.coordinates), value);

@@ -62,7 +62,7 @@ class WideStore {
         limits_[axis] = count;
       }
     }
-    const auto inner = [&] { for_each(l_, wide_, [&](const Position& position) { store_run(position); }); };
+    const auto inner = [&] { for_each(l_, wide_, [&](const Point& position) { store_run(position); }); };
     l_.b.if_(interior, inner, [&] { store_edge(); });
     return true;
   }
@@ -113,8 +113,8 @@ class WideStore {
   }
 
   /// The same place in a value whose axes are these of the store's.
-  [[nodiscard]] Position seen_by(Id value, const PerAxis<int>& axes, const Position& position) const {
-    Position own{.visit = position.visit};
+  [[nodiscard]] Point seen_by(Id value, const PerAxis<int>& axes, const Point& position) const {
+    Point own{.visit = position.visit};
     for (int axis = 0; axis < l_.program[value].type.rank; ++axis) {
       own.coordinates[axis] = axes[axis] < 0 ? l_.b.index(0) : position.coordinates[axes[axis]];
       own.registers[axis] = axes[axis] < 0 ? l_.b.index(0) : position.registers[axes[axis]];
@@ -132,7 +132,7 @@ class WideStore {
   }
 
   /// Gives this lane's runs of a load, as `evaluate` would.
-  std::vector<Expr> load_runs(const Reach& reach, const Position& position) {
+  std::vector<Expr> load_runs(const Reach& reach, const Point& position) {
     const kir::Buffer words = l_.b.local_array("loaded", u32, runs_ * run_words());
     int next = 0;
     for (const Expr word : to_words(evaluate(l_, reach.value, seen_by(reach.value, reach.axes, position))))
@@ -155,7 +155,7 @@ class WideStore {
     l_.b.call(transposing_helper(runs_, run_words()), std::array{l_.b.address(words, l_.b.index(0))});
   }
 
-  void leave_memo(const Reach& reach, const Position& position, Expr value) {
+  void leave_memo(const Reach& reach, const Point& position, Expr value) {
     Slot& slot = l_.slots[reach.value];
     if (std::exchange(slot.memo_visit, position.visit) != position.visit) slot.memos.clear();
     slot.memos.push_back({seen_by(reach.value, reach.axes, position).coordinates, value});
@@ -164,14 +164,14 @@ class WideStore {
   /// Nothing uses what is built here, so it is not printed.
   bool is_aligned(Id access, const PerAxis<int>& axes) {
     bool aligned = false;
-    for_each(l_, wide_, [&](const Position& position) {
+    for_each(l_, wide_, [&](const Point& position) {
       const Location to = locate(l_, access, seen_by(access, axes, position));
       aligned = to.buffer && !to.mask && l_.b.access_width(to.buffer, to.index) == wide_.lanes;
     });
     return aligned;
   }
 
-  void store_run(const Position& position) {
+  void store_run(const Point& position) {
     const int lanes = narrow_.lanes;
     const auto digit = [&](int size, int stride) {
       return thread_digit(l_.b, {.size = size, .stride = stride});
@@ -185,7 +185,7 @@ class WideStore {
     for (const Reach& reach : loads_) loaded.push_back(load_runs(reach, position));
     const kir::Buffer words = l_.b.local_array("words", u32, runs_ * length);
     for (int j = 0; j < runs_; ++j) {
-      Position source = position;
+      Point source = position;
       source.visit = ++l_.visits;
       source.coordinates[axis_] = lanes_from(start + (digit(quad, 1) + j * quad) * lanes, lanes);
       source.registers[axis_] = l_.b.extract(position.registers[axis_], j * lanes, lanes);
@@ -216,7 +216,7 @@ class WideStore {
     Nest edge = narrow_;
     edge.fast_interior = false;
     if (!count_along(l_, edge.type, axis_).facts().multiple_of(edge.lanes)) edge.lanes = 1;
-    for_each(l_, edge, [&](const Position& position) {
+    for_each(l_, edge, [&](const Point& position) {
       store(l_, id_, position, evaluate_operand(l_, id_, value_slot_, position));
     });
   }
