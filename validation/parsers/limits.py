@@ -90,6 +90,14 @@ def branches(count: int) -> list[str]:
     return graph(nodes, outputs=[node["out"] for node in nodes])
 
 
+def different_kernels(count: int) -> list[str]:
+    nodes: list[Json] = []
+    for i in range(count):
+        nodes.append({"op": "cumsum", "in": f"t{i}", "out": f"s{i}"})
+        nodes.append({"op": "add", "in": [f"s{i}", i], "out": f"t{i + 1}"})
+    return graph(nodes)
+
+
 def splits(count: int, parts: int) -> list[str]:
     node = {"op": "split", "in": "t0", "sizes": [1] * parts}
     return graph((node | {"out": [f"{i} {j}" for j in range(parts)]} for i in range(count)), [parts])
@@ -231,6 +239,7 @@ PAST: dict[str, tuple[Case, str]] = {
     "a tensor doubled 70 times": (lambda: graph(chain("concat", 70, 2, axis=1)), "overflows"),
     "too many nodes": (lambda: graph(chain("neg", MAX_GRAPH_NODES + 1)), "max_graph_nodes"),
     "too many parts of nodes": (lambda: graph(chain("softmax", 100_000)), "max_graph_nodes"),
+    "too many kernels": (lambda: different_kernels(10_001), "max_plan_kernels"),
     "a split in 100,000": (lambda: splits(1, 100_000), "65536"),
     "5 splits in 60,000": (lambda: splits(5, 60_000), "max_graph_nodes"),
     "nested JSON": (lambda: explain("graph.json", b"[" * 10**6), "max_json_nesting"),
@@ -304,7 +313,7 @@ def main() -> int:
         ("layers", layers, 300),
         ("outputs", branches, 1000),
         ("ONNX layers", onnx_layers, 300),
-        ("manifest layers", lambda count: folder(ckw, count), 300),
+        ("manifest layers", lambda count: folder(ckw, count), 1000),
         (".npy floats", lambda count: npy(count, count), 10_000_000),
         ("tuning results", results, 1000),
     ]

@@ -1,6 +1,7 @@
 #include "print/source_text.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 namespace ckw::printing {

@@ -4,7 +4,6 @@
 #include <charconv>
 #include <concepts>
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -17,7 +16,7 @@ class SourceText {
   explicit SourceText(std::size_t capacity) : buffer_(capacity, '\0') {}
 
   SourceText& operator<<(std::string_view text) {
-    std::memcpy(extend(text.size()), text.data(), text.size());
+    text.copy(extend(text.size()), text.size());
     return *this;
   }
   SourceText& operator<<(char c) {
