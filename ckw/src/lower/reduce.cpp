@@ -32,7 +32,10 @@ class Reduction {
     results_.layout[axis_] = {};
     if (!l.plan.rolled || results_.lane_axis == axis_) results_.lane_axis = -1;
     results_.guarded = results_.fast_interior = false;
-    if (!l.plan.rolled && l.plan[id].element_bytes == 0 && feeding_dot(l.program, op_.operands[0]) != none) {
+    // The search walks the whole program, which a kernel of many reductions and no dot should not pay for.
+    const bool after_dot = !l.kernel.report.dots.empty();
+    if (!l.plan.rolled && l.plan[id].element_bytes == 0 && after_dot &&
+        feeding_dot(l.program, op_.operands[0]) != none) {
       // A dot's sums are many to a thread, so tests would cost as much as the work. Rows that are missing can
       // be reduced like the rest, and whole rows need no test.
       nest_.type.bounds[1 - axis_] = none;
