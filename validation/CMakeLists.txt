@@ -12,6 +12,8 @@ endif()
 # Arrays, comparisons and the fixture that runs a test on every device.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(ckw_test_support ${support_sources})
+# Some programs bring their own main. Inlined into its callers, operator delete would look mismatched to GCC.
+set_source_files_properties(support/main.cpp support/allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(ckw_test_support PUBLIC .)
 target_link_libraries(ckw_test_support PUBLIC ckw::runtime fmt::fmt GTest::gtest Threads::Threads)
 target_compile_definitions(ckw_test_support PRIVATE CKW_TEST_OUTPUT="${PROJECT_BINARY_DIR}"
