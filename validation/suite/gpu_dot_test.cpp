@@ -46,8 +46,8 @@ std::vector<double> multiply(const std::vector<double>& a, const std::vector<dou
   for (std::int64_t i = 0; i < size.m; ++i) {
     for (std::int64_t k = 0; k < size.k; ++k) {
       const double factor = a[i * size.k + k];
-      const double* const row = &b[k * size.n];
-      double* const sums = &c[i * size.n];
+      const double* const row = b.data() + k * size.n;
+      double* const sums = c.data() + i * size.n;
       for (std::int64_t j = 0; j < size.n; ++j) sums[j] += factor * row[j];
     }
   }
