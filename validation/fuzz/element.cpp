@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "core/carriers.h"
+#include "support/float_format.h"
 
 namespace ckw::fuzz {
 namespace {
@@ -105,21 +106,10 @@ Element either(const Element& a, const Element& b) {
   return both;
 }
 
-FloatFormat format_of(DType type) {
-  switch (type) {
-    case f8e4m3: return {4, -6, 448};
-    case f8e5m2: return {3, -14, 57344};
-    case f16: return {11, -14, 65504};
-    case bf16: return {8, -126, 0x1.FEp127};
-    case f32: return {24, -126, std::numeric_limits<float>::max()};
-    default: return {53, -1022, std::numeric_limits<double>::max()};
-  }
-}
-
 double rounded(long double value, DType type, Rounding mode) {
   if (value == 0 || std::isnan(value) || (std::isinf(value) && !is_fp8(type)))
     return static_cast<double>(value);
-  const FloatFormat format = format_of(type);
+  const ckw::test::FloatFormat format = ckw::test::float_format(type);
   if (std::isfinite(value)) {
     const int unit = std::max(std::ilogb(value), format.least_exponent) - format.bits + 1;
     value = std::ldexp(to_whole(std::ldexp(value, -unit), mode), unit);

@@ -47,14 +47,6 @@ struct Element {
 /// The least range that has the values of both.
 [[nodiscard]] Element either(const Element& a, const Element& b);
 
-struct FloatFormat {
-  /// Of the significand, with the leading bit.
-  int bits;
-  int least_exponent;
-  double greatest;
-};
-
-[[nodiscard]] FloatFormat format_of(DType type);
 [[nodiscard]] double rounded(long double value, DType type, Rounding mode = Rounding::nearest_even);
 
 [[nodiscard]] Element convert(const Element& x, DType from, DType to, CastOptions options = {});

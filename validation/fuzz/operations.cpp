@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "fuzz/element.h"
+#include "support/float_format.h"
 
 namespace ckw::fuzz {
 namespace {
@@ -163,7 +164,7 @@ long double maths(Opcode opcode, long double a, long double b) {
 Element within_error(Opcode opcode, DType type, double a, double b) {
   const long double value = maths(opcode, a, b);
   if (!std::isfinite(value)) return Element::exactly(static_cast<double>(value));
-  const FloatFormat format = format_of(type);
+  const ckw::test::FloatFormat format = ckw::test::float_format(type);
   const int exponent = std::max(std::ilogb(value), format.least_exponent);
   const long double error = std::ldexp(opcode == Opcode::div ? 2.5L : 16.0L, exponent - format.bits + 1);
   const bool flushes = opcode == Opcode::exp2_flushed && exponent == format.least_exponent;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "support/float_format.h"
+
 namespace ckw::fuzz {
 namespace {
 
@@ -39,7 +41,7 @@ void FloatSum::add(const Element& a, const Element& b) {
 }
 
 Element FloatSum::total() const {
-  const FloatFormat format = format_of(type_);
+  const ckw::test::FloatFormat format = ckw::test::float_format(type_);
   const long double reach = magnitude_ + spread_;
   if (!known_ || reach > format.greatest / 2) return Element::unknown();
   if (wild_ != 0) return Element::exactly(wild_);
@@ -63,7 +65,7 @@ void FloatProduct::multiply(const Element& x) {
 }
 
 Element FloatProduct::total() const {
-  const FloatFormat format = format_of(type_);
+  const ckw::test::FloatFormat format = ckw::test::float_format(type_);
   if (!known_ || exponents_ >= -format.least_exponent) return Element::unknown();
   if (bits_ <= format.bits || product_ == 0 || !std::isfinite(product_))
     return Element::exactly(static_cast<double>(product_));

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "graph/definitions.h"
+#include "support/float_format.h"
 
 namespace ckw::graph::test {
 namespace {
@@ -13,30 +14,12 @@ namespace {
 using Wide = __int128;
 using Bits = unsigned __int128;
 
-struct Format {
-  int digits;
-  /// Of the least normal value.
-  int least_exponent;
-  Real greatest;
-};
-
-Format format_of(DType dtype) {
-  switch (dtype) {
-    case f8e4m3: return {4, -6, 448};
-    case f8e5m2: return {3, -14, 57344};
-    case f16: return {11, -14, 65504};
-    case bf16: return {8, -126, 0x1.FEp127};
-    case f32: return {24, -126, std::numeric_limits<float>::max()};
-    default: return {53, -1022, std::numeric_limits<double>::max()};
-  }
-}
-
 /// Between the values of `dtype` around `value`.
 Real spacing(Real value, DType dtype) {
-  const Format format = format_of(dtype);
+  const ckw::test::FloatFormat format = ckw::test::float_format(dtype);
   const int exponent =
       std::max(value == 0 ? format.least_exponent : std::ilogb(value), format.least_exponent);
-  return std::ldexp(1.0L, exponent - format.digits + 1);
+  return std::ldexp(1.0L, exponent - format.bits + 1);
 }
 
 Real whole(Real value, Rounding rounding) {
@@ -290,7 +273,9 @@ Estimate quantized(const Call& call) {
 
 }  // namespace
 
-double roundoff(DType dtype) { return is_float(dtype) ? std::ldexp(1.0, -format_of(dtype).digits) : 0; }
+double roundoff(DType dtype) {
+  return is_float(dtype) ? std::ldexp(1.0, -ckw::test::float_format(dtype).bits) : 0;
+}
 
 Real converted(Real value, DType dtype, Rounding rounding) {
   if (dtype == boolean) return value != 0 ? 1 : 0;
@@ -300,7 +285,7 @@ Real converted(Real value, DType dtype, Rounding rounding) {
     const Real integer = whole(value, rounding == Rounding::standard ? Rounding::toward_zero : rounding);
     return std::clamp(integer, is_signed(dtype) ? -past : 0, past - 1);
   }
-  const Real greatest = format_of(dtype).greatest;
+  const Real greatest = ckw::test::float_format(dtype).greatest;
   if (size_of(dtype) == 1 && std::abs(value) > greatest) return std::copysign(greatest, value);
   if (!std::isfinite(value)) return value;
   const Real step = spacing(value, dtype);
@@ -314,11 +299,11 @@ Bounded held_as(Bounded x, DType dtype) {
   if (!is_float(dtype)) return {wrapped(static_cast<Wide>(x.value), dtype), x.error > 0 ? unknown : 0};
   if (!std::isfinite(x.value) || (x.error == 0 && converted(x.value, dtype) == x.value)) return x;
   const Real reach = std::abs(x.value) + x.error;
-  if (reach > format_of(dtype).greatest) return {x.value, unknown};
+  if (reach > ckw::test::float_format(dtype).greatest) return {x.value, unknown};
   // A narrow float may be rounded to f32 first, and a device may flush what is subnormal there.
   const DType wide = compute_type(dtype);
   const Real first = wide == dtype ? 0 : spacing(reach, wide) / 2;
-  const Real flushed = std::ldexp(1.0L, format_of(wide).least_exponent);
+  const Real flushed = std::ldexp(1.0L, ckw::test::float_format(wide).least_exponent);
   return {x.value, x.error + static_cast<double>((spacing(reach, dtype) / 2) + first + flushed)};
 }
 

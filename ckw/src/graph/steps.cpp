@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/checksum.h"
 #include "core/fail.h"
 #include "core/identifiers.h"
 #include "graph/kernels.h"
@@ -53,13 +54,6 @@ bool same_contract(const Kernel& a, const Kernel& b) {
          std::ranges::equal(a.arguments, b.arguments, {}, &Argument::value, &Argument::value) &&
          std::ranges::equal(a.arguments, b.arguments, {}, &Argument::map, &Argument::map) &&
          std::ranges::equal(a.assumptions, b.assumptions, {}, &Assumption::holds, &Assumption::holds);
-}
-
-/// Six hexadecimal digits of FNV-1a, which are the same on every host.
-std::string fingerprint(std::string_view text) {
-  std::uint32_t hash = 2166136261U;
-  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 16777619U;
-  return fmt::format("{:06x}", hash >> 8U);
 }
 
 Dim arithmetic_of(const Net& net, const Primitive& primitive) {
@@ -207,7 +201,7 @@ class StepWriter {
     }
     if (plan_.kernels.size() == max_plan_kernels)
       fail(Where::current(), "the graph needs more than max_plan_kernels, {}, kernels.", max_plan_kernels);
-    std::string name = fmt::format("{}_{}", kernel.entry, fingerprint(kernel.source));
+    std::string name = fmt::format("{}_{:.6}", kernel.entry, Checksum().add(kernel.source).text());
     if (const int earlier = entries_[name]++; earlier > 0) name += fmt::format("_{}", earlier);
     plan_.kernels.push_back(write_as(name));
     return alike.emplace_back(static_cast<int>(plan_.kernels.size()) - 1);

@@ -16,8 +16,6 @@ Id under_casts(const Program& program, Id id) {
   return id;
 }
 
-bool is_map(const Op& op, Opcode opcode) { return op.kind == Kind::map && op.get<Opcode>() == opcode; }
-
 /// The comparison with its sides swapped.
 Opcode mirrored(Opcode comparison) {
   switch (comparison) {

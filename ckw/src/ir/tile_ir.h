@@ -149,6 +149,10 @@ struct Op {
   }
 };
 
+[[nodiscard]] inline bool is_map(const Op& op, Opcode opcode) {
+  return op.kind == Kind::map && op.get<Opcode>() == opcode;
+}
+
 /// A reduce or scan has one block, the combiner: its parameters are the left values, then the right ones.
 struct Block {
   /// The op that it belongs to; none for block 0, the kernel's body.

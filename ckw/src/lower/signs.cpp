@@ -8,8 +8,6 @@ namespace {
 using tir::Id;
 using tir::Kind;
 
-bool is_map(const tir::Op& op, Opcode opcode) { return op.kind == Kind::map && op.get<Opcode>() == opcode; }
-
 Id before_widening(const tir::Program& program, Id value) {
   const tir::Op& op = program[value];
   const bool widens =

@@ -120,6 +120,4 @@ bool stays_inside(const Path& path) {
          std::ranges::find(path, "..") == path.end();
 }
 
-std::string Checksum::text() const { return fmt::format("{:016x}", value_); }
-
 }  // namespace ckw::offline

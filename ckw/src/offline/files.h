@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "ckw/offline/files.h"
+#include "core/checksum.h"
 
 namespace ckw::offline {
 
@@ -37,18 +38,5 @@ void with_files(const std::function<void()>& action, Where where);
 [[nodiscard]] inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
-
-/// 64-bit FNV-1a, which the C launcher can compute too. It finds accidents, not forgeries.
-class Checksum {
- public:
-  Checksum& add(std::string_view bytes) {
-    for (const char c : bytes) value_ = (value_ ^ static_cast<unsigned char>(c)) * 0x100000001B3U;
-    return *this;
-  }
-  [[nodiscard]] std::string text() const;
-
- private:
-  std::uint64_t value_ = 0xCBF29CE484222325U;
-};
 
 }  // namespace ckw::offline

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "core/fail.h"
+#include "core/tensor_cores.h"
 #include "ops/covering.h"
 #include "ops/gpu_tiling.h"
 #include "ops/settings.h"
@@ -35,7 +36,7 @@ struct Rows {
 Rows declare_grid(KernelWriter& w, const AttentionDims& dims, int queries, bool longest_first) {
   // Few rows get a smaller block, but none too small for tensor cores.
   const auto block_of = [&](std::int64_t rows) {
-    const int unit = w.target().sm > 0 ? tensor_core_rows : 1;
+    const int unit = w.target().sm > 0 ? warp_rows : 1;
     return static_cast<int>(
         std::min<std::int64_t>((std::max<std::int64_t>(rows, 1) + unit - 1) / unit * unit, queries));
   };

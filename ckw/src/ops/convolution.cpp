@@ -84,6 +84,36 @@ struct Pixels {
 
 DType wider(DType a, DType b) { return size_of(a) >= size_of(b) ? a : b; }
 
+/// Gives the product for one step of a sum.
+struct Factors {
+  Tile a;
+  Tile b;
+};
+
+/// The sum, over each of `taps` and over `depth` in spans of `step`, of the products of factors. All of it is
+/// one loop, so that a GPU fetches ahead across taps.
+Tile sum_of_products(KernelWriter& w, const Span& m, const Span& n, const Tile& taps, const Tile& depth,
+                     int step, DotOptions options,
+                     const std::function<Factors(const Tile& tap, const Span& k)>& factors) {
+  const Tile steps = (depth + (step - 1)) / step;
+  const auto factors_at = [&](const Tile& count) {
+    const Tile tap = steps.as_constant() == 1 ? count : count / steps;
+    const Tile origin = steps.as_constant() == 1 ? w.index(0) : count % steps * step;
+    return factors(tap.named("tap"), w.span(origin, step, depth));
+  };
+  const Factors first = factors_at(w.index(0));
+  // One step needs no pass to clear the sums. With more, this product only gives the type, and is not
+  // printed.
+  Tile product = dot(first.a, first.b, options);
+  if (w.target().cpu && (taps * steps).as_constant() == 1) return product;
+  const Var sum = w.var("acc", product.dtype(), {m, n}, 0);
+  w.for_(0, taps * steps, [&](const Tile& count) {
+    const Factors next = factors_at(count);
+    sum.set(dot(next.a, next.b, sum, options));
+  });
+  return sum;
+}
+
 /// The first channel and the first filter of this group's share of the convolution.
 std::pair<Affine, Affine> group_offsets(KernelWriter& w, const Convolution& conv) {
   const Tile group = conv.groups == 1 ? w.index(0) : w.grid_index(conv.groups).named("group");
@@ -254,28 +284,6 @@ Convolution checked_convolution(KernelWriter& w, const Domain& x, const Domain& 
           .groups = options.groups,
           .channels = channels,
           .filters = filters / options.groups};
-}
-
-Tile sum_of_products(KernelWriter& w, const Span& m, const Span& n, const Tile& taps, const Tile& depth,
-                     int step, DotOptions options,
-                     const std::function<Factors(const Tile& tap, const Span& k)>& factors) {
-  const Tile steps = (depth + (step - 1)) / step;
-  const auto factors_at = [&](const Tile& count) {
-    const Tile tap = steps.as_constant() == 1 ? count : count / steps;
-    const Tile origin = steps.as_constant() == 1 ? w.index(0) : count % steps * step;
-    return factors(tap.named("tap"), w.span(origin, step, depth));
-  };
-  const Factors first = factors_at(w.index(0));
-  // One step needs no pass to clear the sums. With more, this product only gives the type, and is not
-  // printed.
-  Tile product = dot(first.a, first.b, options);
-  if (w.target().cpu && (taps * steps).as_constant() == 1) return product;
-  const Var sum = w.var("acc", product.dtype(), {m, n}, 0);
-  w.for_(0, taps * steps, [&](const Tile& count) {
-    const Factors next = factors_at(count);
-    sum.set(dot(next.a, next.b, sum, options));
-  });
-  return sum;
 }
 
 void convolution(KernelWriter& w, const Input& x, const Input& weights, const Output& y,

@@ -26,18 +26,6 @@ struct Convolution {
                                               const Domain& y, const ConvOptions& options,
                                               std::vector<int> size = {});
 
-/// Gives the product for one step of a sum.
-struct Factors {
-  Tile a;
-  Tile b;
-};
-
-/// The sum, over each of `taps` and over `depth` in spans of `step`, of the products of factors. All of it is
-/// one loop, so that a GPU fetches ahead across taps.
-[[nodiscard]] Tile sum_of_products(KernelWriter& w, const Span& m, const Span& n, const Tile& taps,
-                                   const Tile& depth, int step, DotOptions options,
-                                   const std::function<Factors(const Tile& tap, const Span& k)>& factors);
-
 /// A group's share of a convolution over few channels.
 struct ShallowBlock {
   int rows;

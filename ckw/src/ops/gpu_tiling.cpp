@@ -60,8 +60,7 @@ MatmulTiling core_tiling(const Target& target, const MatmulProblem& problem, std
   const int bytes = size_of(problem.dtype);
   const bool wgmma = target.hopper && m > 32 && !problem.a_computed &&
                      (bytes == 2 || (problem.a_along_k && problem.b_along_k));
-  MatmulTiling tiling{.m = size_covering(m, tensor_core_rows, 128),
-                      .n = size_covering(n, 16, wgmma ? 256 : 128)};
+  MatmulTiling tiling{.m = size_covering(m, warp_rows, 128), .n = size_covering(n, 16, wgmma ? 256 : 128)};
   spread_over_units(tiling, target, m, n, tiling.m > 32 ? 64 : 32);
   // Small blocks go deeper, to keep enough bytes on their way. Two groups, with three steps each, should fit.
   int depth_bytes = tiling.m + tiling.n <= 64    ? 4 * line_bytes

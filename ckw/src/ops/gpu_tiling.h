@@ -8,9 +8,6 @@
 
 namespace ckw::ops {
 
-/// Tensor cores take a multiple of this many rows.
-inline constexpr int tensor_core_rows = 16;
-
 [[nodiscard]] MatmulTiling gpu_matmul_tiling(const Target& target, const MatmulProblem& problem,
                                              std::int64_t m, std::int64_t n, std::int64_t k);
 /// Whether a product in these blocks does better without `dot`.
