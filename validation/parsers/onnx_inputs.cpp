@@ -79,19 +79,24 @@ void change_value(const Slot& slot, const std::vector<Slot>& slots, Random& rand
   constexpr int type_codes = 24;
   switch (slot.field->cpp_type()) {
     case Field::CPPTYPE_INT64:
-      return slot.set(&Reflection::SetInt64, &Reflection::SetRepeatedInt64, awkward_integer(random));
+      slot.set(&Reflection::SetInt64, &Reflection::SetRepeatedInt64, awkward_integer(random));
+      break;
     case Field::CPPTYPE_INT32:
-      return slot.set(&Reflection::SetInt32, &Reflection::SetRepeatedInt32,
-                      static_cast<int>(random() % type_codes));
+      slot.set(&Reflection::SetInt32, &Reflection::SetRepeatedInt32, static_cast<int>(random() % type_codes));
+      break;
     case Field::CPPTYPE_FLOAT:
-      return slot.set(&Reflection::SetFloat, &Reflection::SetRepeatedFloat, pick(reals, random));
+      slot.set(&Reflection::SetFloat, &Reflection::SetRepeatedFloat, pick(reals, random));
+      break;
     case Field::CPPTYPE_STRING: {
       std::string text = other_text(slot, slots, random);
-      if (slot.index >= 0)
-        return slot.reflection()->SetRepeatedString(slot.message, slot.field, slot.index, std::move(text));
-      return slot.reflection()->SetString(slot.message, slot.field, std::move(text));
+      if (slot.index >= 0) {
+        slot.reflection()->SetRepeatedString(slot.message, slot.field, slot.index, std::move(text));
+      } else {
+        slot.reflection()->SetString(slot.message, slot.field, std::move(text));
+      }
+      break;
     }
-    default: return;
+    default: break;
   }
 }
 

@@ -105,6 +105,7 @@ TEST_P(Threads, LargeAndSmallSharedArraysRunSideBySide) {
   const auto most = static_cast<int>(target().max_shared_bytes / 4);
   std::vector<std::future<int>> results;
   const std::array sizes{most, 1, std::min(48 * 1024 / 4 + 1, most)};
+  results.reserve(sizes.size());
   for (const int words : sizes) {
     results.push_back(std::async(std::launch::async, [&, program = last_of(words)] {
       const TensorView y = device().tensor(i32, {});

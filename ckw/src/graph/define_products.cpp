@@ -80,7 +80,7 @@ Dims windowed_shape(const Use& use, const Dim& channels, const std::vector<int>&
 }
 
 Value with_bias(const Use& use, Kind kind, Dims shape) {
-  const Value y = use.add(
+  Value y = use.add(
       {.kind = kind, .dtype = product_type(use), .shape = std::move(shape), .attributes = use.attributes},
       {use.in[0], use.in[1]});
   if (use.in.size() < 3) return y;

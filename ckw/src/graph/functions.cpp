@@ -24,9 +24,9 @@ Value binary(std::string_view op, const Term& a, const Term& b) { return call(op
 
 Value call(std::string_view op, const std::vector<Term>& terms, const Attributes& attributes, Where where) {
   // The last value sets the type, as the first may be a condition.
-  const auto last =
-      std::find_if(terms.rbegin(), terms.rend(), [](const Term& term) { return !term.literal; });
-  if (last == terms.rend()) fail(where, "{}: at least one input must be a Value, and not a number.", op);
+  const Term* last = nullptr;
+  for (const Term& term : terms) last = term.literal ? last : &term;
+  if (last == nullptr) fail(where, "{}: at least one input must be a Value, and not a number.", op);
   const Graph graph = last->value.graph(where);
   detail::State& state = graph.state();
   const std::size_t primitives = state.net.primitives.size();

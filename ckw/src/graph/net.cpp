@@ -63,18 +63,17 @@ std::optional<std::vector<std::int64_t>> constant_dims(const Dims& dims) {
 }
 
 double typical(const Dim& dim) {
-  using Op = Dim::Form::Op;
   constexpr double named = 48;
   if (const std::optional<std::int64_t> known = dim.as_constant()) return static_cast<double>(*known);
   const Dim::Form form = dim.form();
-  if (form.op == Op::name) return named;
+  if (form.op == Dim::Form::Op::name) return named;
   const double a = typical(form.operands[0]);
   const double b = typical(form.operands[1]);
   switch (form.op) {
-    case Op::add: return a + b;
-    case Op::mul: return a * b;
-    case Op::div: return b == 0 ? 0 : a / b;
-    case Op::min: return std::min(a, b);
+    case Dim::Form::Op::add: return a + b;
+    case Dim::Form::Op::mul: return a * b;
+    case Dim::Form::Op::div: return b == 0 ? 0 : a / b;
+    case Dim::Form::Op::min: return std::min(a, b);
     default: return std::max(a, b);
   }
 }

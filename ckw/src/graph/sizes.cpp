@@ -64,6 +64,7 @@ void Sizes::settle(Where where) {
   for (const Assumption& assumption : plan_->assumptions) {
     if ((*this)(assumption.holds) != 0) continue;
     std::vector<std::string> values;
+    values.reserve(values_.size());
     for (std::size_t i = 0; i < values_.size(); ++i)
       values.push_back(fmt::format("{} = {}", plan_->dims[i], values_[i].scalar.integer()));
     fail(where, "the graph needs that, {}. That does not hold for {}.", assumption.text,

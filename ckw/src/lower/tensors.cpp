@@ -208,7 +208,6 @@ bool writes_in_any_order(const tir::Program& program, const Plan& plan, Id acces
 
 void announce(Lowering& l, Id nest) {
   if (l.plan.threads == 1) return;
-  using Mode = MemoryUse::Mode;
   const auto in_memory = [&](Id id) {
     return l.program[id].kind == Kind::stage && l.plan[id].feed != Feed::fragments;
   };
@@ -217,12 +216,13 @@ void announce(Lowering& l, Id nest) {
     if (in_memory(reach.value)) uses.push_back({.buffer = l.slots[reach.value].buffer});
   }
   const tir::Op& op = l.program[nest];
-  if (in_memory(nest)) uses.push_back({.buffer = l.slots[nest].buffer, .mode = Mode::write});
+  if (in_memory(nest)) uses.push_back({.buffer = l.slots[nest].buffer, .mode = MemoryUse::Mode::write});
   if (const auto* access = std::get_if<tir::Access>(&op.attribute);
       access != nullptr && op.type.scope == Scope::group && l.ordered[access->tensor]) {
-    const Mode writing = writes_in_any_order(l.program, l.plan, nest) ? Mode::atomic : Mode::write;
+    const Mode writing =
+        writes_in_any_order(l.program, l.plan, nest) ? MemoryUse::Mode::atomic : MemoryUse::Mode::write;
     uses.push_back({.buffer = l.arguments.buffer(access->tensor),
-                    .mode = op.kind == Kind::load ? Mode::read : writing,
+                    .mode = op.kind == Kind::load ? MemoryUse::Mode::read : writing,
                     .disjoint_access = op.type.single() || visits_once(l.program, nest, false) ? nest : none,
                     .atomic_kind = static_cast<int>(access->atomic)});
   }

@@ -109,13 +109,12 @@ std::string renamed(std::string source, std::string_view from, std::string_view 
 }
 
 HostExpr slot_end(HostExpr start, const graph::PlanSlot& slot) {
-  using Op = HostExpr::Op;
   HostExpr size = HostExpr::constant(0);
-  for (const HostExpr& each : slot.sizes) size = HostExpr::binary(Op::max, std::move(size), each);
-  size = HostExpr::binary(Op::add, std::move(size), HostExpr::constant(graph::slot_alignment - 1));
-  size = HostExpr::binary(Op::div, std::move(size), HostExpr::constant(graph::slot_alignment));
-  size = HostExpr::binary(Op::mul, std::move(size), HostExpr::constant(graph::slot_alignment));
-  return HostExpr::binary(Op::add, std::move(start), size);
+  for (const HostExpr& each : slot.sizes) size = HostExpr::binary(HostExpr::Op::max, std::move(size), each);
+  size = HostExpr::binary(HostExpr::Op::add, std::move(size), HostExpr::constant(graph::slot_alignment - 1));
+  size = HostExpr::binary(HostExpr::Op::div, std::move(size), HostExpr::constant(graph::slot_alignment));
+  size = HostExpr::binary(HostExpr::Op::mul, std::move(size), HostExpr::constant(graph::slot_alignment));
+  return HostExpr::binary(HostExpr::Op::add, std::move(start), size);
 }
 
 std::vector<std::string> generate(const std::string& folder, const graph::Plan& plan,

@@ -62,10 +62,7 @@ Rows declare_grid(KernelWriter& w, const AttentionDims& dims, int queries, bool 
           .query = rows};
 }
 
-}  // namespace
-
-void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, const Source& k, const Source& v,
-               const Sink& out, const AttentionOptions& options, Where where) {
+void check_heads(KernelWriter& w, const AttentionDims& dims, Where where) {
   if (std::min(dims.head_size, dims.value_size) < 1 ||
       std::max(dims.head_size, dims.value_size) > largest_head) {
     fail(where, "attention: head sizes must be from 1 to {}, not {} and {}.", largest_head, dims.head_size,
@@ -73,6 +70,19 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
   }
   w.require({w.index(dims.heads) / dims.kv_heads * dims.kv_heads == dims.heads, where},
             "attention's query heads are a multiple of its key heads");
+}
+
+/// Beside tensor cores, the tests for a short last block would double the loop, so it gets one of its own.
+bool peels_last_block(KernelWriter& w, const Operand& keys, int block, DType stored) {
+  const std::optional<std::int64_t> known = w.index(keys).as_constant();
+  return w.target().sm >= 80 && size_of(stored) == 2 && (!known || (*known > block && *known % block != 0));
+}
+
+}  // namespace
+
+void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, const Source& k, const Source& v,
+               const Sink& out, const AttentionOptions& options, Where where) {
+  check_heads(w, dims, where);
   const Span features = w.span(0, dims.head_size);
   const Span outputs = w.span(0, dims.value_size);
   const DType stored = v({0, 0, w.span(0, 1), outputs}).dtype();
@@ -118,10 +128,7 @@ void attention(KernelWriter& w, const AttentionDims& dims, const Source& q, cons
   };
 
   const auto attend_all = [&](const Span& block) { attend(block, false); };
-  // Beside tensor cores, the tests for a short last block would double the loop, so it gets one of its own.
-  const std::optional<std::int64_t> known = w.index(dims.keys).as_constant();
-  const bool peels = w.target().sm >= 80 && size_of(stored) == 2 && !decoding &&
-                     (!known || (*known > tiling.keys && *known % tiling.keys != 0));
+  const bool peels = !decoding && peels_last_block(w, dims.keys, tiling.keys, stored);
   const Tile whole =
       peels ? (w.index(dims.keys) / tiling.keys * tiling.keys).named("whole") : w.index(dims.keys);
   if (options.causal == Causal::no || decoding) {

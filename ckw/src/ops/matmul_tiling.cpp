@@ -10,7 +10,7 @@ namespace ckw::ops {
 namespace {
 
 /// What stands in for a size that is not known.
-constexpr std::int64_t large = 1536;
+constexpr std::int64_t unknown_size = 1536;
 constexpr std::int64_t few_rows = 24;
 
 struct Sizes {
@@ -74,7 +74,7 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
       };
       double cycles = cycles_for(size.m);
       // A run-time count of rows may well be small, and then only the columns can be shared out.
-      if (!problem.m) cycles += cycles_for(few_rows) * large / few_rows / 4;
+      if (!problem.m) cycles += cycles_for(few_rows) * unknown_size / few_rows / 4;
       if (cycles < least) {
         least = cycles;
         best = {.m = m, .n = n, .k = k};
@@ -88,7 +88,7 @@ MatmulTiling cpu_tiling(const Target& target, const MatmulProblem& problem, cons
 
 MatmulTiling matmul_tiling(const Target& target, const MatmulProblem& problem) {
   const auto known = [](std::optional<std::int64_t> size) {
-    return std::max<std::int64_t>(size.value_or(large), 1);
+    return std::max<std::int64_t>(size.value_or(unknown_size), 1);
   };
   const Sizes size{.m = known(problem.m), .n = known(problem.n), .k = known(problem.k)};
   return target.cpu ? cpu_tiling(target, problem, size)

@@ -14,8 +14,8 @@ namespace {
 using Axes = std::vector<ReorderAxis>;
 using Known = std::optional<std::int64_t>;
 
-constexpr int source = 0;
-constexpr int destination = 1;
+constexpr int source_side = 0;
+constexpr int destination_side = 1;
 constexpr std::int64_t unbounded = std::numeric_limits<std::int64_t>::max();
 
 Known times(Known a, Known b) {
@@ -116,8 +116,8 @@ void join(Axes& axes, int inner, int outer) {
 bool join_common(Axes& axes) {
   for (int inner = 0; inner < std::ssize(axes); ++inner) {
     for (int outer = 0; outer < std::ssize(axes); ++outer) {
-      if (inner != outer && follows(axes[inner], axes[outer], source) &&
-          follows(axes[inner], axes[outer], destination)) {
+      if (inner != outer && follows(axes[inner], axes[outer], source_side) &&
+          follows(axes[inner], axes[outer], destination_side)) {
         join(axes, inner, outer);
         return true;
       }
@@ -137,7 +137,7 @@ bool lengthen_innermost(Axes& axes, int side, int lanes) {
     return false;
   // The other tensor keeps the axis of its own vectors, and an axis that both share grows with the
   // destination.
-  if (order[1] == other || (order[0] == other && side == source)) return false;
+  if (order[1] == other || (order[0] == other && side == source_side)) return false;
   join(axes, order[0], order[1]);
   return true;
 }
@@ -157,8 +157,8 @@ std::pair<std::int64_t, int> run_in(const Axes& axes, int side) {
 /// Doubles the tile wherever its run is shorter, until it holds about `budget` elements.
 void grow_tile(Axes& axes, std::int64_t budget) {
   for (std::int64_t elements = 1; elements * 3 / 2 < budget;) {
-    const auto written = run_in(axes, destination);
-    const auto read = run_in(axes, source);
+    const auto written = run_in(axes, destination_side);
+    const auto read = run_in(axes, source_side);
     const int grown = written.first <= read.first ? written.second : read.second;
     if (grown < 0) return;
     int& tile = axes[grown].tile;
@@ -185,13 +185,13 @@ ReorderTiling reorder_tiling(const Target& target, const TensorSpec& from, const
 
   Axes& axes = tiling.axes;
   const int lanes = target.cpu ? target.vector_bytes / 4 : 16;
-  while (join_common(axes) || lengthen_innermost(axes, destination, lanes) ||
-         lengthen_innermost(axes, source, lanes)) {
+  while (join_common(axes) || lengthen_innermost(axes, destination_side, lanes) ||
+         lengthen_innermost(axes, source_side, lanes)) {
   }
   grow_tile(axes, tile_budget(target, axes, std::max(size_of(from.dtype), size_of(to.dtype))));
 
   Axes ordered;
-  for (const int axis : memory_order(axes, destination)) ordered.insert(ordered.begin(), axes[axis]);
+  for (const int axis : memory_order(axes, destination_side)) ordered.insert(ordered.begin(), axes[axis]);
   axes = std::move(ordered);
   return tiling;
 }

@@ -124,12 +124,12 @@ class Winograd {
       for_each_line([&](const Tile& down) {
         for_each_line([&](const Tile& across) {
           const Tile element = (down * size_ + across).named("element");
-          const Tile a = w_.load(inputs, {all, element, depth}, unchecked);
+          const Tile a = w_.load(inputs, {all, element, depth}, unchecked_);
           const Tile b = read(w_, weights, gathering(filters, column(channels), {down, across}), 0, true);
           const Position at{all, element, columns};
           w_.store(sums, at,
-                   one_step ? dot(a, b, options.dot) : dot(a, b, w_.load(sums, at, unchecked), options.dot),
-                   unchecked);
+                   one_step ? dot(a, b, options.dot) : dot(a, b, w_.load(sums, at, unchecked_), options.dot),
+                   unchecked_);
         });
       });
     });
@@ -186,25 +186,26 @@ class Winograd {
         return cast(read(w_, x_, gathering(piece.place[0], channel, under)), inputs.dtype());
       }));
       for (int down = 0; down < size_; ++down)
-        w_.store(inputs, at(piece, down, across), line[down], unchecked);
+        w_.store(inputs, at(piece, down, across), line[down], unchecked_);
     });
     for_each_piece(channels, size_, [&](const Piece& piece, const Tile& down) {
       const Tiles line = transform_input(
-          kept([&](int across) { return w_.load(inputs, at(piece, down, across), unchecked); }));
+          kept([&](int across) { return w_.load(inputs, at(piece, down, across), unchecked_); }));
       for (int across = 0; across < size_; ++across)
-        w_.store(inputs, at(piece, down, across), line[across], unchecked);
+        w_.store(inputs, at(piece, down, across), line[across], unchecked_);
     });
   }
 
   void transform_sums(const Tensor& sums, const Span& filters) const {
     for_each_piece(filters, size_, [&](const Piece& piece, const Tile& across) {
-      const Tiles line =
-          transform_output(kept([&](int down) { return w_.load(sums, at(piece, down, across), unchecked); }));
-      for (int down = 0; down < step_; ++down) w_.store(sums, at(piece, down, across), line[down], unchecked);
+      const Tiles line = transform_output(
+          kept([&](int down) { return w_.load(sums, at(piece, down, across), unchecked_); }));
+      for (int down = 0; down < step_; ++down)
+        w_.store(sums, at(piece, down, across), line[down], unchecked_);
     });
     for_each_piece(filters, step_, [&](const Piece& piece, const Tile& down) {
       const Tiles line = transform_output(
-          kept([&](int across) { return w_.load(sums, at(piece, down, across), unchecked); }));
+          kept([&](int across) { return w_.load(sums, at(piece, down, across), unchecked_); }));
       for (int across = 0; across < step_; ++across) {
         sink_of(w_, y_)(gathering(piece.place[0], filters.origin() + piece.lanes,
                                   {piece.place[1] + down, piece.place[2] + across}),
@@ -213,7 +214,7 @@ class Winograd {
     });
   }
 
-  const AccessOptions unchecked{.border = Border::unchecked};
+  const AccessOptions unchecked_{.border = Border::unchecked};
   KernelWriter& w_;
   const Convolution& conv_;
   const Input& x_;

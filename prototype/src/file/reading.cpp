@@ -59,7 +59,8 @@ void count_objects(google::protobuf::io::CodedInputStream& stream, const google:
       int size = 0;
       if (!stream.ReadVarintSizeAsInt(&size)) damaged();
       if (!stream.IncrementRecursionDepth())
-        invalid("its messages are nested more than {} deep", stream.GetDefaultRecursionLimit());
+        invalid("its messages are nested more than {} deep",
+                google::protobuf::io::CodedInputStream::GetDefaultRecursionLimit());
       const auto outer = stream.PushLimit(size);
       count_objects(stream, *field->message_type(), count);
       if (!stream.DecrementRecursionDepthAndPopLimit(outer)) damaged();
