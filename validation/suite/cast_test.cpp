@@ -91,9 +91,9 @@ Array inputs(OnDevice& fixture, DType type) {
 
 void expect_cast(Bundle& bundle, const Array& values, const Tile& x, DType to, CastOptions options = {}) {
   bundle.expect(fmt::format("{} to {}, rounding {}, saturate {}", to_string(x.dtype()), to_string(to),
-                           static_cast<int>(options.rounding), options.saturate),
-               cast(x, to, options),
-               [=](std::int64_t i) { return converted(values.number(i), to, options); });
+                            static_cast<int>(options.rounding), options.saturate),
+                cast(x, to, options),
+                [=](std::int64_t i) { return converted(values.number(i), to, options); });
 }
 
 void check_every_pair(OnDevice& fixture, Bundle::Form form) {
@@ -166,7 +166,7 @@ TEST_P(Casts, BitCastsKeepEveryBit) {
     for (const DType to : all_types) {
       if (to == boolean || to == from || size_of(to) != size_of(from)) continue;
       bundle.expect(fmt::format("{} as {}", to_string(from), to_string(to)), bit_cast(x, to),
-                   [=](std::int64_t i) { return Number::from_bits(to, values.bits(i)); });
+                    [=](std::int64_t i) { return Number::from_bits(to, values.bits(i)); });
     }
   }
   bundle.check();
@@ -175,12 +175,14 @@ TEST_P(Casts, BitCastsKeepEveryBit) {
 TEST_P(Casts, FaultsOfOtherGenerators) {
   Bundle bundle(*this, Bundle::block);
   const Tile x = bundle.cycle(f32, {127.6, 300, -300, 2.5});
-  bundle.expect("quantise", cast(x, i8, {.rounding = Rounding::nearest_even}), repeating({127, 127, -128, 2}));
+  bundle.expect("quantise", cast(x, i8, {.rounding = Rounding::nearest_even}),
+                repeating({127, 127, -128, 2}));
   bundle.expect("3.14 to bf16", cast(bundle.cycle(f32, {3.14}), bf16), repeating({3.140625}));
   bundle.expect("259 to bf16", cast(bundle.cycle(i32, {259}), bf16), repeating({260}));
   const Tile quiet_in_low_bits = bit_cast(bundle.cycle(u32, {0x7F800001, 0xFFFFFFFF}), f32);
   bundle.expect("NaN to bf16", isnan(cast(quiet_in_low_bits, bf16)), repeating({true}));
-  bundle.expect("inner f16", cast(cast(bundle.cycle(f32, {2049, 1e5}), f16), f32), repeating({2048, INFINITY}));
+  bundle.expect("inner f16", cast(cast(bundle.cycle(f32, {2049, 1e5}), f16), f32),
+                repeating({2048, INFINITY}));
   const Tile half = bundle.cycle(f16, {1, 2, 3, 4});
   bundle.expect("f16 sum", cast(half + half, f16), repeating({2, 4, 6, 8}));
   bundle.check();

@@ -14,7 +14,6 @@ namespace {
 using Floats = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, Floats, every_device(), device_name);
 
-
 double floored_remainder(double a, double b) {
   const double rest = std::fmod(a, b);
   if (rest == 0) return std::copysign(0, b);
@@ -132,7 +131,7 @@ void check_every_operation(OnDevice& fixture, Bundle::Form form, std::initialize
     const Tile x = bundle.load(values);
     for (const Function& function : unary_operations) {
       bundle.expect(fmt::format("{} of {}", function.name, to_string(type)), function.write(x),
-                   [=](std::int64_t i) { return function.result(values[i]); });
+                    [=](std::int64_t i) { return function.result(values[i]); });
     }
   }
   bundle.check();
@@ -156,7 +155,7 @@ TEST_P(Floats, LiteralsKeepEveryBit) {
   Bundle bundle(*this, Bundle::block);
   const auto expect = [&](DType type, Number value) {
     bundle.expect(fmt::format("{} as {}", to_string(value), to_string(type)),
-                 bundle.writer().constant(type, value), repeating({value}));
+                  bundle.writer().constant(type, value), repeating({value}));
   };
   for (const DType type : {f16, bf16, f32, f64, i8, u8, i16, u16, i32, u32, i64, u64}) {
     for (const Number value : awkward_values(type)) expect(type, value);
@@ -166,7 +165,7 @@ TEST_P(Floats, LiteralsKeepEveryBit) {
     expect(f64, value);
   }
   bundle.expect("bits of pi", bit_cast(bundle.writer().constant(f32, std::numbers::pi), u32),
-               repeating({0x40490FDB}));
+                repeating({0x40490FDB}));
   const Tile one = bundle.cycle(f16, {1});
   bundle.expect("beside f16 a literal stays f32", one * 1e-10, repeating({1e-10F}));
   bundle.check();

@@ -13,7 +13,6 @@ namespace {
 using NarrowTypes = OnDevice;
 INSTANTIATE_TEST_SUITE_P(, NarrowTypes, every_device(), device_name);
 
-
 int byte_at(const Array& array, std::int64_t byte) { return std::to_integer<int>(array.bytes()[byte]); }
 
 /// Of a dense matrix, whose rows start on whole bytes.

@@ -50,6 +50,8 @@ constexpr Dialect cuda_dialect{
 
 }  // namespace
 
-const Dialect& dialect_of(Language language) { return language == Language::cuda ? cuda_dialect : opencl_dialect; }
+const Dialect& dialect_of(Language language) {
+  return language == Language::cuda ? cuda_dialect : opencl_dialect;
+}
 
 }  // namespace ckw::printing

@@ -36,7 +36,8 @@ void shrink_if_sparse(const Database& database) {
 }  // namespace
 
 BinaryStore::BinaryStore(const CacheOptions& options)
-    : file_(options.folder, binaries_file, binaries_schema, [this] { std::filesystem::remove(file_.path()); }),
+    : file_(options.folder, binaries_file, binaries_schema,
+            [this] { std::filesystem::remove(file_.path()); }),
       max_bytes_(options.max_bytes) {}
 
 std::optional<Binary> BinaryStore::find(const std::string& key) {
