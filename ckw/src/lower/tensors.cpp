@@ -219,7 +219,7 @@ void announce(Lowering& l, Id nest) {
   if (in_memory(nest)) uses.push_back({.buffer = l.slots[nest].buffer, .mode = MemoryUse::Mode::write});
   if (const auto* access = std::get_if<tir::Access>(&op.attribute);
       access != nullptr && op.type.scope == Scope::group && l.ordered[access->tensor]) {
-    const Mode writing =
+    const MemoryUse::Mode writing =
         writes_in_any_order(l.program, l.plan, nest) ? MemoryUse::Mode::atomic : MemoryUse::Mode::write;
     uses.push_back({.buffer = l.arguments.buffer(access->tensor),
                     .mode = op.kind == Kind::load ? MemoryUse::Mode::read : writing,
