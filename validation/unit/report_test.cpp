@@ -141,5 +141,21 @@ TEST(Report, OnlyElementwiseKernelsRunInPlace) {
   }
 }
 
+// Without it, PoCL can let all threads follow the first one past the store's condition.
+TEST(Barriers, EndAnOpenclKernelInWhichOneFollowsAReturn) {
+  const auto barriers = [](bool returns) {
+    KernelWriter w("sum", Target::named("opencl-gpu"));
+    const Tensor x = w.input("x", {f32, {4, 64}});
+    const Tensor y = w.output("y", {f32, {4, 1}});
+    const Tile skip = w.scalar("skip", boolean);
+    if (returns) w.if_(skip, [&] { w.return_(); });
+    const Span rows = w.span(0, 4);
+    w.store(y, {rows, w.span(0, 1)}, reduce_sum(w.load(x, {rows, w.span(0, 64)}), 1));
+    return w.finish().report.barriers;
+  };
+  ASSERT_GT(barriers(false), 0);
+  EXPECT_EQ(barriers(true), barriers(false) + 1);
+}
+
 }  // namespace
 }  // namespace ckw::test

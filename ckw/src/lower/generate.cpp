@@ -83,6 +83,7 @@ kir::Module build_module(const tir::Program& program, const Plan& plan, Kernel& 
     lower_roles(l);
   } else {
     for_each_block(l, measure_grid(l, false), [&] { lower_block(l, 0); });
+    l.shared.finish();
   }
   for (int tensor = 0; tensor < std::ssize(program.declarations); ++tensor) {
     const tir::Declaration& declaration = program.declarations[tensor];

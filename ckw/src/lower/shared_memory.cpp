@@ -110,6 +110,18 @@ void SharedMemory::branch(kir::Expr condition, const kir::Builder::Body& then,
   merge(first);
 }
 
+void SharedMemory::leave() {
+  b_.return_();
+  barriers_at_return_ = barriers_;
+}
+
+void SharedMemory::finish() {
+  // To PoCL, all that follows a return is a branch. If a barrier follows the last return, every thread that
+  // gets this far does.
+  if (b_.target().language == Language::opencl && barriers_ > barriers_at_return_.value_or(barriers_))
+    synchronise(orders_global_);
+}
+
 void SharedMemory::repeated(const kir::Builder::Body& body) {
   begin_iteration();
   body();

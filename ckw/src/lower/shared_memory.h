@@ -54,6 +54,10 @@ class SharedMemory {
   void repeat_while(const std::function<kir::Expr()>& condition, const kir::Builder::Body& body);
   /// Wraps code that may run no time at all.
   void optional(const kir::Builder::Body& body);
+  /// Builder::return_.
+  void leave();
+  /// At the end of the kernel.
+  void finish();
 
  private:
   struct Array {
@@ -78,6 +82,7 @@ class SharedMemory {
   bool alone_;
   bool orders_global_;
   int barriers_ = 0;
+  std::optional<int> barriers_at_return_;
   std::optional<kir::Helper> partial_barrier_;
   std::vector<Array> arrays_;
   State state_;

@@ -221,7 +221,7 @@ void lower_op(Lowering& l, Id id) {
     case Kind::while_: lower_while(l, op); break;
     case Kind::if_: lower_if(l, op, [&](int block) { lower_block(l, block); }); break;
     case Kind::return_:
-      l.b.return_();
+      l.shared.leave();
       l.may_have_returned = true;
       break;
     case Kind::barrier: l.shared.barrier(); break;
