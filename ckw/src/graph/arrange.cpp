@@ -76,11 +76,7 @@ class Arranger {
     // A first layer reads its few channels as fast from planes.
     const bool is_first =
         forward && x.rank() == 4 && groups == 1 && x.shape[1].as_constant().value_or(panel) < panel;
-    if (!given_last && !is_first) {
-      Format last = row_major(x.rank());
-      std::rotate(last.order.begin() + 1, last.order.begin() + 2, last.order.end());
-      conv.inputs[0] = to_.add(to_.copy(conv.inputs[0], last));
-    }
+    if (!given_last && !is_first) conv.inputs[0] = to_.add(to_.copy(conv.inputs[0], channels_last(x.rank())));
     const Primitive weights = to_[conv.inputs[1]];
     if (!weights.constant) return to_.add(std::move(conv));
     const std::int64_t columns = *(forward ? weights.shape[0] / groups : weights.shape[1]).as_constant();

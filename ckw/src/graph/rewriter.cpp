@@ -206,8 +206,7 @@ std::vector<int> Rewriter::order_for(const Primitive& primitive) const {
       break;
     case Kind::conv:
     case Kind::conv_transpose:
-      if (primitive.attributes.contains("channels_last"))
-        std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+      if (primitive.attributes.contains("channels_last")) order = channels_last(primitive.rank()).order;
       break;
     case Kind::gather:
       if (net_[primitive.inputs[1]].rank() == 1) leader = &net_[primitive.inputs[0]];

@@ -69,6 +69,12 @@ View view_of(const Primitive& primitive) {
 
 Format row_major(int rank) { return {.order = counting(rank)}; }
 
+Format channels_last(int rank) {
+  Format format = row_major(rank);
+  std::rotate(format.order.begin() + 1, format.order.begin() + 2, format.order.end());
+  return format;
+}
+
 Format format_of(std::string_view tag, DType dtype, int rank, Where where) {
   if (tag.empty()) return row_major(rank);
   const Layout layout(tag, where);

@@ -32,6 +32,8 @@ struct View {
 [[nodiscard]] View view_of(const Primitive& primitive);
 
 [[nodiscard]] Format row_major(int rank);
+/// For [batch, channels, ...].
+[[nodiscard]] Format channels_last(int rank);
 /// An empty tag is row-major.
 [[nodiscard]] Format format_of(std::string_view tag, DType dtype, int rank, Where where);
 /// That of a dense tensor.

@@ -32,9 +32,8 @@ class Anchored : Settings {
                                    .choose = writing_.choose};
     ops::Input x = input(0, false);
     const ops::Input weights = input(1, false);
-    std::vector<int> order = counting(anchor_.rank());
-    if (anchor_.attributes.contains("channels_last"))
-      std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+    const std::vector<int> order =
+        (anchor_.attributes.contains("channels_last") ? channels_last : row_major)(anchor_.rank()).order;
     // A single channel is last in any layout.
     if (net_[anchor_.inputs[0]].shape[1] == 1) x.domain.order = order;
     const ops::Output y = output(order);
