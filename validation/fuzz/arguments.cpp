@@ -28,11 +28,12 @@ Extent partly_known(Random& random, const Sizes& values) {
   return extent;
 }
 
-std::vector<InnerBlock> random_blocks(Random& random, DType type, int rank) {
+std::vector<InnerBlock> random_blocks(Random& random, DType type, int rank, bool whole_units) {
   std::vector<InnerBlock> blocks;
   while (blocks.size() < 2 && random.one_in(blocks.empty() ? 4 : 2))
     blocks.push_back({.axis = random.below(rank), .size = random.pick({2, 3, 4, 4, 8})});
-  if (is_nibble(type)) blocks.push_back({.axis = random.below(rank), .size = random.pick({2, 2, 8})});
+  if (is_nibble(type))
+    blocks.push_back({.axis = whole_units ? rank - 1 : random.below(rank), .size = random.pick({2, 2, 8})});
   return blocks;
 }
 
@@ -47,14 +48,14 @@ Spacing random_spacing(Random& random, bool written) {
   return {.step = step, .rounded_to = random.pick({1, 1, 1, 3, 4, 8})};
 }
 
-void lay_out(Random& random, const std::vector<Dim>& dims, bool written, Argument& tensor) {
+void lay_out(Random& random, const std::vector<Dim>& dims, LayoutChoices choices, Argument& tensor) {
   TensorSpec& spec = tensor.spec;
-  spec.blocks = random_blocks(random, spec.dtype, spec.rank());
+  spec.blocks = random_blocks(random, spec.dtype, spec.rank(), choices.whole_units);
   std::vector<int> order = random.order(spec.rank());
   if (random.one_in(2)) std::ranges::sort(order);
   std::vector<Spacing> spacings;
   spacings.reserve(dims.size());
-  while (spacings.size() < dims.size()) spacings.push_back(random_spacing(random, written));
+  while (spacings.size() < dims.size()) spacings.push_back(random_spacing(random, choices.written));
   const std::int64_t brick = brick_bytes(spec.dtype, spec.blocks);
   const int gap = random.pick({0, 0, 1, 4, 16});
 
@@ -85,24 +86,8 @@ bool can_be_image(DType type, const std::vector<Dim>& dims) {
          std::ranges::all_of(dims.back().sizes, whole_texels);
 }
 
-}  // namespace
-
-Argument random_tensor(Random& random, DType type, const std::vector<Dim>& dims, LayoutChoices choices) {
-  Argument tensor{
-      .spec = {.dtype = type}, .seed = random.next(), .tame = !choices.written && random.one_in(2)};
-  for (const Dim& dim : dims) tensor.spec.dims.push_back(dim.extent);
-  if (!dims.empty() && random.one_in(2) && choices.strided) {
-    lay_out(random, dims, choices.written, tensor);
-    return tensor;
-  }
-  for (int launch = 0; launch < launches; ++launch) tensor.descs.emplace_back(type, dims_at(dims, launch));
-  if (!choices.written && can_be_image(type, dims) && random.one_in(3))
-    tensor.spec.storage = TensorStorage::image;
-  return tensor;
-}
-
-test::Array initial_data(const Argument& argument, int launch) {
-  test::Array array(argument.descs[launch]);
+test::Array random_array(const Argument& argument, int launch, int sample) {
+  test::Array array(argument.descs[(launch + (argument.ragged ? sample : 0)) % launches]);
   const DType type = array.dtype();
   if (!argument.fixed.empty()) {
     array.set(0, argument.fixed[launch]);
@@ -110,7 +95,7 @@ test::Array initial_data(const Argument& argument, int launch) {
   }
   // Padding holds zeros.
   if (!array.desc().blocks().empty()) std::ranges::fill(array.bytes(), std::byte{0});
-  Random random(argument.seed, launch);
+  Random random(argument.seed, launch + (sample * launches));
   // Where most are special, a reduction of floats is nearly always NaN.
   const int rarity = random.pick({1, 1, 4, 30});
   for (std::int64_t flat = 0; flat < array.size(); ++flat) {
@@ -126,6 +111,37 @@ test::Array initial_data(const Argument& argument, int launch) {
     }
   }
   return array;
+}
+
+}  // namespace
+
+Argument random_tensor(Random& random, DType type, const std::vector<Dim>& dims, LayoutChoices choices) {
+  Argument tensor{
+      .spec = {.dtype = type}, .seed = random.next(), .tame = !choices.written && random.one_in(2)};
+  for (const Dim& dim : dims) tensor.spec.dims.push_back(dim.extent);
+  if (!dims.empty() && random.one_in(2) && choices.strided) {
+    lay_out(random, dims, choices, tensor);
+    return tensor;
+  }
+  for (int launch = 0; launch < launches; ++launch) tensor.descs.emplace_back(type, dims_at(dims, launch));
+  if (can_be_image(type, dims) && (choices.written ? choices.whole_units : random.one_in(3)))
+    tensor.spec.storage = TensorStorage::image;
+  return tensor;
+}
+
+void make_batch(Argument& tensor, const Sizes& samples) {
+  tensor.samples = samples;
+  tensor.spec.storage = TensorStorage::buffer;
+  // TensorBatch::allocate moves each sample on by a multiple of 64 bytes.
+  if (tensor.spec.offset.value != 0)
+    tensor.spec.offset = dynamic(std::gcd(std::gcd(tensor.descs[0].offset(), tensor.descs[1].offset()), 64));
+}
+
+std::vector<test::Array> initial_data(const Argument& argument, int launch) {
+  std::vector<test::Array> arrays;
+  for (int sample = 0; sample < (argument.samples ? (*argument.samples)[launch] : 1); ++sample)
+    arrays.push_back(random_array(argument, launch, sample));
+  return arrays;
 }
 
 Memory elements_of(const test::Array& array) {

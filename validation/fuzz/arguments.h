@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -37,19 +38,29 @@ struct Argument {
   std::uint64_t seed = 0;
   /// Whether its values are all `Random::tame`.
   bool tame = false;
+  /// For a batch, how many samples it has.
+  std::optional<Sizes> samples{};
+  /// Whether its samples take turns among `descs`.
+  bool ragged = false;
 };
 
 struct LayoutChoices {
   bool written = false;
   /// Whether it may take run-time strides, each of which costs an argument.
   bool strided = true;
+  /// Whether its stores fill whole bytes or texels along the last axis.
+  bool whole_units = false;
 };
 
 /// Dense, padded, permuted, flipped, broadcast or blocked, or an image.
 [[nodiscard]] Argument random_tensor(Random& random, DType type, const std::vector<Dim>& dims,
                                      LayoutChoices choices);
 
-[[nodiscard]] test::Array initial_data(const Argument& argument, int launch);
+/// Makes a batch of such tensors.
+void make_batch(Argument& tensor, const Sizes& samples);
+
+/// One array, or one for each sample.
+[[nodiscard]] std::vector<test::Array> initial_data(const Argument& argument, int launch);
 [[nodiscard]] Memory elements_of(const test::Array& array);
 
 }  // namespace ckw::fuzz

@@ -13,6 +13,7 @@ namespace {
 /// OpenCL promises 1024 bytes of arguments.
 constexpr int most_arguments = 100;
 constexpr std::size_t most_frames = 4;
+constexpr int most_samples = 3;
 
 WriterOptions random_options(Random& random, bool fixed_threads, const Target& target) {
   const int threads = random.pick({2, 6, 8, 16, 32, 32, 32, 48, 64, 64, 96, 128, 128, 256});
@@ -69,10 +70,14 @@ void Generator::declare_grid() {
   frame.per_thread = frame.diverged = options_.scope == Scope::thread;
   frame.slot = w_.index(0);
   int slots = 1;
+  for (std::int64_t& count : samples_) count = random_.one_in(10) ? 0 : random_.between(1, most_samples);
   grid_axes_ = random_.pick({frame.per_thread ? 1 : 0, 1, 1, 1, 2});
   while (frame.axes.size() < grid_axes_) {
     const int size = frame.per_thread ? random_.pick({1, 2, 4, 8}) : random_.pick({1, 3, 4, 8, 12, 16, 32});
-    const Length length = new_length(size * (grid_axes_ == 1 ? random_.between(2, 3) : 2));
+    const int typical = size * (grid_axes_ == 1 ? random_.between(2, 3) : 2);
+    const bool ragged = frame.axes.empty() && random_.one_in(6);
+    const Length length = ragged ? declare_samples(typical) : new_length(typical);
+    if (ragged) slots = most_samples;
     const Span span = w_.grid({.extent = length.tile, .size = size, .backwards = random_.one_in(4)});
     const auto blocks = std::max((static_cast<int>(std::ranges::max(length.dim.sizes)) + size - 1) / size, 1);
     frame.slot = (frame.slot * blocks) + (span.origin() / size);
@@ -81,6 +86,17 @@ void Generator::declare_grid() {
     frame.counters.push_back(span.origin());
   }
   frame.slots = slots;
+}
+
+Generator::Length Generator::declare_samples(int typical) {
+  const Sizes sizes{random_.between(0, typical), typical - random_.below(2)};
+  Argument lengths = random_tensor(random_, u8, {Dim(dynamic(), sizes)}, {});
+  lengths.ragged = true;
+  const Batch batch = declare_batch(Parameter::Kind::input, lengths);
+  const Tile sample = own_sample_.emplace(w_.grid_samples(batch));
+  here().slot = sample;
+  here().counters.push_back(sample);
+  return {.dim = typical, .tile = batch[sample].dim(0)};
 }
 
 void Generator::program(bool last) {

@@ -50,6 +50,8 @@ class Generator {
 
   // generator.cpp: kernels, statements and control flow.
   void declare_grid();
+  /// Gives a length that differs from sample to sample.
+  Length declare_samples(int typical);
   void program(bool last);
   void step(int place, const std::function<void()>& write);
   void statements(int count);
@@ -98,15 +100,22 @@ class Generator {
   Operand partner(const Tile& a);
 
   // tensors.cpp: arguments and accesses.
-  Tensor tensor(Parameter::Kind kind, DType type, const std::vector<Dim>& dims, bool tame = false);
+  /// It may be a sample of a batch.
+  Tensor tensor(Parameter::Kind kind, DType type, const std::vector<Dim>& dims, bool whole_units = false);
+  /// A plain input of small values.
+  Tensor steering_input(DType type, const Dim& dim);
+  Tensor declare(Parameter::Kind kind, const Argument& argument);
+  Batch declare_batch(Parameter::Kind kind, Argument argument);
   Tile scalar(DType type, const std::vector<std::int64_t>& fixed = {});
   Tile loaded(const Shape& shape);
   Tile window(DType type, const std::vector<Axis>& axes);
   Tile displaced(const Shape& shape);
   Tile gathered(const Shape& shape);
-  AccessOptions any_options(DType type, const Shape& shape, int rank, bool writes);
+  AccessOptions any_options(const Tensor& accessed, const Shape& shape, bool writes);
   Tile storable(const Tile& x);
   void output(const Tile& value);
+  /// Stores 4-bit values, or floats that an image can take. `unit` elements make a byte or a texel.
+  void output_whole_units(const Tile& x, int unit);
   void new_scratch();
   Operands in_scratch(const Shape& shape, bool may_repeat);
   void use_scratch();
@@ -128,6 +137,10 @@ class Generator {
   int programs_ = 0;
   std::deque<Frame> frames_{1};
   std::size_t grid_axes_ = 0;
+  /// All batches have as many.
+  Sizes samples_{};
+  /// If the grid runs over samples.
+  std::optional<Tile> own_sample_;
   Key key_ = 0;
   int clock_ = 0;
 

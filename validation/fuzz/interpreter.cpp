@@ -10,12 +10,12 @@
 
 namespace ckw::fuzz {
 
-void interpret(const tir::Program& program, std::vector<Memory>& parameters) {
+void interpret(const tir::Program& program, std::vector<Tensors>& parameters) {
   Machine(program, parameters).run();
 }
 
 // In a grid of threads, each is run as a group of one.
-Machine::Machine(const tir::Program& program, std::vector<Memory>& parameters)
+Machine::Machine(const tir::Program& program, std::vector<Tensors>& parameters)
     : program_(program),
       parameters_(parameters),
       threads_(program.options.scope == Scope::thread ? 1 : std::max(program.options.threads, 1)),
@@ -28,25 +28,34 @@ Machine::Machine(const tir::Program& program, std::vector<Memory>& parameters)
 }
 
 void Machine::run() {
+  origins_.assign(program_.grid.size(), 0);
+  if (program_.grid.empty() || !program_.grid[0].samples) {
+    run_groups(0);
+    return;
+  }
+  for (; origins_[0] < host_value(program_.grid[0].extent).integer; ++origins_[0]) run_groups(1);
+}
+
+void Machine::run_groups(int first_axis) {
   std::vector<std::int64_t> blocks;
   std::int64_t groups = 1;
-  for (const tir::GridAxis& axis : program_.grid) {
+  for (const tir::GridAxis& axis : std::span(program_.grid).subspan(first_axis)) {
     const auto extent = static_cast<std::int64_t>(host_value(axis.extent).integer);
     groups *= blocks.emplace_back(std::max<std::int64_t>(extent + axis.size - 1, 0) / axis.size);
   }
   for (std::int64_t group = 0; group < groups; ++group) {
-    std::vector<std::int64_t> origins;
-    for (std::int64_t left = group; const std::int64_t count : blocks) {
-      origins.push_back(left % count * program_.grid[origins.size()].size);
+    std::int64_t left = group;
+    for (int axis = first_axis; const std::int64_t count : blocks) {
+      origins_[axis] = left % count * program_.grid[axis].size;
       left /= count;
+      ++axis;
     }
-    run_group(group, origins);
+    run_group();
   }
 }
 
-void Machine::run_group(std::int64_t group, const std::vector<std::int64_t>& origins) {
-  turn_.group = group;
-  origins_ = origins;
+void Machine::run_group() {
+  ++turn_.group;
   shared_.clear();
   returned_.assign(threads_, false);
   for (Id id = 0; id < std::ssize(program_.ops); ++id) {
@@ -63,15 +72,20 @@ Element Machine::floating_value(const tir::Op& op) {
     case Kind::constant:
       return is_float(op.type.dtype) ? Element::exactly(op.get<Number>().real())
                                      : Element::of(op.get<Number>(), op.type.dtype);
-    case Kind::argument: return memory(op.get<int>())[0];
+    case Kind::argument: {
+      const tir::Declaration& declared = program_.declarations[op.get<int>()];
+      const Tensors& passed = parameters_[declared.position];
+      return declared.parameter.batch ? Element::whole(std::ssize(passed), idx) : passed[0][0];
+    }
     case Kind::thread_id: return Element::whole(thread_, idx);
     case Kind::grid_origin: return Element::whole(origins_[op.get<int>()], idx);
     case Kind::component: {
       const auto& component = op.get<tir::Component>();
-      if (component.of != tir::Component::Of::dim_product) return Element::unknown();
+      if (component.of != tir::Component::Of::dim_product || program_.declarations[component.tensor].indirect)
+        return Element::unknown();
       Wide product = 1;
       for (int axis = component.first; axis <= component.last; ++axis)
-        product *= memory(component.tensor).dim(axis);
+        product *= memory(component.tensor)->dim(axis);
       return Element::whole(product, idx);
     }
     default: return Element::unknown();
@@ -140,6 +154,7 @@ void Machine::run_op(Id id) {
     case Kind::store: store(op); break;
     case Kind::atomic: atomic(id); break;
     case Kind::assign: assign(op); break;
+    case Kind::sample: samples_[op.get<int>()] = scalar(op.operands[0]); break;
     case Kind::result:
     case Kind::barrier:
     case Kind::comment: break;

@@ -11,7 +11,7 @@
 
 namespace ckw::fuzz {
 
-/// `parameters` are in the kernel's order, with a scalar as a tensor of rank 0.
-void interpret(const tir::Program& program, std::vector<Memory>& parameters);
+/// `parameters` are in the kernel's order.
+void interpret(const tir::Program& program, std::vector<Tensors>& parameters);
 
 }  // namespace ckw::fuzz

@@ -16,7 +16,7 @@ using Index = tir::PerAxis<int>;
 
 class Machine {
  public:
-  Machine(const tir::Program& program, std::vector<Memory>& parameters);
+  Machine(const tir::Program& program, std::vector<Tensors>& parameters);
   void run();
 
  private:
@@ -24,7 +24,9 @@ class Machine {
   using Threads = std::vector<int>;
 
   // interpreter.cpp: the grid, control flow, and the values that ops hold.
-  void run_group(std::int64_t group, const std::vector<std::int64_t>& origins);
+  /// With an axis of samples, those of the one in `origins_`.
+  void run_groups(int first_axis);
+  void run_group();
   void run_block(int block, Threads active);
   void run_loop(Id loop, Threads active);
   void run_op(Id id);
@@ -59,15 +61,18 @@ class Machine {
     bool known = true;
     std::optional<std::int64_t> flat{};
   };
-  Memory& memory(int declaration);
+  /// Null for a sample that does not exist.
+  Memory* memory(int declaration);
   Place locate(const tir::Op& op, const Index& at);
   Element load(const tir::Op& op, const Index& at);
   void store(const tir::Op& op);
   void atomic(Id id);
 
   const tir::Program& program_;
-  std::vector<Memory>& parameters_;
+  std::vector<Tensors>& parameters_;
   std::map<int, Memory> shared_;
+  /// For each sample that is not the grid's, its number.
+  std::map<int, std::int64_t> samples_;
   int threads_;
   /// For each op, a copy for each thread or one for all. A reduce has its further results in `results_`.
   std::vector<std::vector<Elements>> values_;

@@ -76,7 +76,7 @@ void try_seed(std::uint64_t seed, const std::vector<NamedBench>& benches, Tally&
     const Outcome outcome = run(recipe, named.bench, expected);
     if (!outcome.warnings.empty()) fmt::print("\n{}", outcome.warnings);
     if (outcome.kind == Outcome::Kind::agrees) continue;
-    fmt::print(" {}: {}\n", outcome.failed() ? "FAILED" : "is too small", outcome.text);
+    fmt::print(" {}: {}\n", outcome.failed() ? "FAILED" : "refuses it", outcome.text);
     ++(outcome.failed() ? tally.failed : tally.too_large);
     if (!outcome.failed()) return;
     tally.programs += written.programs;
@@ -99,7 +99,7 @@ int fuzz(const std::vector<std::string>& arguments) {
   Tally tally;
   for (std::uint64_t seed = std::stoull(arguments[0]); tally.programs < programs; ++seed)
     try_seed(seed, benches_for(seed, benches), tally);
-  fmt::print("{} kernels agreed, {} failed and {} did not fit a device. The last {} programs agreed.\n",
+  fmt::print("{} kernels agreed, {} failed and {} were refused for a limit. The last {} programs agreed.\n",
              tally.kernels, tally.failed, tally.too_large, tally.in_a_row);
   fmt::print("Of {} elements written, {} were specified and compared.\n", tally.written_elements,
              tally.known_elements);

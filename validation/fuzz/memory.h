@@ -43,4 +43,7 @@ class Memory {
   std::vector<Turn> writers_;
 };
 
+/// What is passed for one parameter: a tensor, a scalar as one of rank 0, or a batch's samples.
+using Tensors = std::vector<Memory>;
+
 }  // namespace ckw::fuzz

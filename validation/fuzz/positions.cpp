@@ -19,7 +19,7 @@ Generator::Length Generator::new_length(int typical, int multiple) {
     return {.dim = size, .tile = w_.index(size)};
   }
   const Dim dim({"n" + std::to_string(arguments_.size()), multiple}, sizes);
-  return {.dim = dim, .tile = tensor(Parameter::Kind::input, u8, {dim}).dim(0)};
+  return {.dim = dim, .tile = steering_input(u8, dim).dim(0)};
 }
 
 Generator::Axis Generator::new_axis(int size) {
@@ -74,7 +74,7 @@ Tile Generator::counter() {
   if (budget_ <= 0) return w_.index(random_.below(4));
   if (choice == 6) return w_.index(scalar(random_.pick({i32, i64, i8}), {random_.between(-3, 6), 2}));
   const Axis axis = axis_of(any_size(40));
-  const Tile data = w_.load(tensor(Parameter::Kind::input, i8, {axis.dim}, true), {axis.span});
+  const Tile data = w_.load(steering_input(i8, axis.dim), {axis.span});
   return w_.index(squeeze(random_.one_in(2) ? reduce_sum(data, 0) % 5 : argmax(data, 0), 0));
 }
 

@@ -1,9 +1,11 @@
 // Random arguments, loads, stores and atomics.
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "core/carriers.h"
 #include "fuzz/generator.h"
+#include "writer/recorder.h"
 
 namespace ckw::fuzz {
 namespace {
@@ -15,15 +17,39 @@ bool has_atomics(DType type) { return size_of(type) == 4 || size_of(type) == 8; 
 
 }  // namespace
 
-Tensor Generator::tensor(Parameter::Kind kind, DType type, const std::vector<Dim>& dims, bool tame) {
-  Argument argument = random_tensor(random_, type, dims, {.written = kind != input, .strided = budget_ > 0});
-  argument.tame = argument.tame || tame;
+Tensor Generator::tensor(Parameter::Kind kind, DType type, const std::vector<Dim>& dims, bool whole_units) {
+  const Argument argument = random_tensor(
+      random_, type, dims, {.written = kind != input, .strided = budget_ > 0, .whole_units = whole_units});
+  if (own_sample_ && random_.one_in(3)) return declare_batch(kind, argument)[*own_sample_];
+  if (here().per_thread || budget_ <= 0 || !random_.one_in(12)) return declare(kind, argument);
+  // Some of these numbers are past either end.
+  const Tile number =
+      random_.one_in(2) ? floor_mod(counter(), 4) - random_.below(2) : w_.index(random_.below(2));
+  return declare_batch(kind, argument)[number];
+}
+
+Tensor Generator::steering_input(DType type, const Dim& dim) {
+  Argument argument = random_tensor(random_, type, {dim}, {.strided = budget_ > 0});
+  argument.tame = true;
+  return declare(input, argument);
+}
+
+Tensor Generator::declare(Parameter::Kind kind, const Argument& argument) {
   const TensorSpec& spec = arguments_.emplace_back(argument).spec;
   const auto varies = [](const Extent& extent) { return !extent.value; };
   budget_ -=
       1 + static_cast<int>(std::ranges::count_if(spec.strides, varies)) + (varies(spec.offset) ? 1 : 0);
   const std::string name = "t" + std::to_string(arguments_.size() - 1);
   return kind == input ? w_.input(name, spec) : kind == inout ? w_.inout(name, spec) : w_.output(name, spec);
+}
+
+Batch Generator::declare_batch(Parameter::Kind kind, Argument argument) {
+  make_batch(argument, samples_);
+  const TensorSpec& spec = arguments_.emplace_back(std::move(argument)).spec;
+  budget_ -= 2;
+  const std::string name = "b" + std::to_string(arguments_.size() - 1);
+  if (kind == input) return w_.input_batch(name, spec);
+  return kind == inout ? w_.inout_batch(name, spec) : w_.output_batch(name, spec);
 }
 
 Tile Generator::scalar(DType type, const std::vector<std::int64_t>& fixed) {
@@ -79,9 +105,8 @@ Tile Generator::displaced(const Shape& shape) {
       default: entries.emplace_back(axis.span);
     }
   }
-  const DType type = any_type();
-  const AccessOptions options = any_options(type, shape, static_cast<int>(dims.size()), false);
-  return w_.load(tensor(input, type, dims), entries, options);
+  const Tensor x = tensor(input, any_type(), dims);
+  return w_.load(x, entries, any_options(x, shape, false));
 }
 
 Tile Generator::gathered(const Shape& shape) {
@@ -101,20 +126,21 @@ Tile Generator::gathered(const Shape& shape) {
     // A diagonal.
     for (Operand& entry : entries) entry = axis_of(shape[0]).span;
   }
-  const DType type = any_type();
-  const AccessOptions options = any_options(type, shape, static_cast<int>(dims.size()), false);
-  return w_.gather(tensor(input, type, dims), entries, options);
+  const Tensor x = tensor(input, any_type(), dims);
+  return w_.gather(x, entries, any_options(x, shape, false));
 }
 
-AccessOptions Generator::any_options(DType type, const Shape& shape, int rank, bool writes) {
+AccessOptions Generator::any_options(const Tensor& accessed, const Shape& shape, bool writes) {
+  // What `skip` leaves depends on the dims, which a sample that does not exist lacks.
+  const bool has_dims = !accessed.handle().recorder->program.declarations[accessed.handle().id].indirect;
   const auto rule = [&] {
-    if (writes || random_.one_in(2)) return random_.pick({Border::constant, Border::skip});
+    if (writes || random_.one_in(2)) return random_.one_in(2) && has_dims ? Border::skip : Border::constant;
     return random_.pick({Border::replicate, Border::reflect, Border::wrap, Border::reflect101});
   };
   AccessOptions options{.border = rule()};
-  if (rank == 2) options.border = {rule(), rule()};
+  if (accessed.rank() == 2) options.border = {rule(), rule()};
   if (random_.one_in(4)) options.mask = condition(shape);
-  if (random_.one_in(2)) options.fill = random_.special(type);
+  if (random_.one_in(2)) options.fill = random_.special(accessed.dtype());
   return options;
 }
 
@@ -123,7 +149,29 @@ Tile Generator::storable(const Tile& x) {
   return is_nibble(x.dtype()) ? cast(x, random_.pick({i8, i32})) : x;
 }
 
+void Generator::output_whole_units(const Tile& x, int unit) {
+  std::vector<Dim> dims{here().slots};
+  Operands entries{here().slot};
+  const Shape shape = x.shape();
+  for (const int size : std::span(shape).first(shape.size() - 1)) {
+    const Axis axis = axis_of(size);
+    dims.push_back(axis.dim);
+    entries.emplace_back(axis.span);
+  }
+  const bool texels = !is_nibble(x.dtype());
+  const Length length = new_length(shape.back(), texels ? unit : 1);
+  dims.push_back(length.dim);
+  entries.emplace_back(w_.span(scoped(w_.index(0)), shape.back(), length.tile));
+  const Tensor y = tensor(Parameter::Kind::output, x.dtype(), dims, true);
+  w_.store(y, entries, texels ? fill_missing(x, 1) : x);
+}
+
 void Generator::output(const Tile& value) {
+  const int unit = is_nibble(value.dtype()) ? 2 : value.dtype() == f32 || value.dtype() == f16 ? 4 : 0;
+  if (unit > 0 && value.rank() > 0 && value.shape().back() % unit == 0 && random_.one_in(unit)) {
+    output_whole_units(value, unit);
+    return;
+  }
   const Tile x = storable(value);
   const int rank = x.rank();
   std::vector<int> order = random_.order(rank);
@@ -144,7 +192,7 @@ void Generator::output(const Tile& value) {
   if (random_.one_in(10)) options.mask = condition(turned.shape());
   const auto covered = [&](const Axis& axis) { return spans.contains(axis.span.handle().id); };
   const bool in_section = here().per_thread && options_.scope == Scope::group;
-  if (in_section || !std::ranges::all_of(frames_.front().axes, covered)) {
+  if (in_section || own_sample_ || !std::ranges::all_of(frames_.front().axes, covered)) {
     dims.insert(dims.begin(), here().slots);
     entries.insert(entries.begin(), here().slot);
   }
@@ -190,7 +238,7 @@ void Generator::use_scratch() {
   const int choice = random_.below(6);
   const bool atomically = choice == 0 && has_atomics(type);
   const Operands place = in_scratch(shape, atomically);
-  const AccessOptions options = any_options(type, shape, 3, true);
+  const AccessOptions options = any_options(scratch, shape, true);
   const auto value = [&] { return cast(matrix ? *matrix : fitting(shape), type); };
 
   if (atomically) {

@@ -4,60 +4,41 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
+#include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "fuzz/interpreter.h"
 #include "fuzz/listing.h"
+#include "fuzz/placed.h"
 #include "support/compiler_log.h"
-#include "support/guarded.h"
 
 namespace ckw::fuzz {
 namespace {
 
-bool is_written(const Parameter& parameter) {
-  return parameter.kind == Parameter::Kind::output || parameter.kind == Parameter::Kind::inout;
-}
-
-std::string difference(const test::Array& array, const Memory& expected) {
-  const Memory actual = elements_of(array);
-  std::string text;
-  int wrong = 0;
-  for (std::int64_t flat = 0; flat < actual.size(); ++flat) {
-    if (expected[flat].allows(actual[flat]) || ++wrong > 4) continue;
-    text += fmt::format("\n  element {} is {}, not {}{}", flat, to_string(actual[flat], array.dtype()),
-                        to_string(expected[flat], array.dtype()), expected.written(flat) ? "" : " as before");
-  }
-  return wrong == 0 ? "" : fmt::format("{} has {} wrong elements:{}", to_string(array.desc()), wrong, text);
-}
-
 /// What is wrong after one launch; empty if nothing is.
-std::string launch(const Program& program, const Bench& bench, const std::vector<test::Array>& before,
-                   const std::vector<Memory>& after) {
+std::string launch(const Program& program, const Bench& bench,
+                   const std::vector<std::vector<test::Array>>& before, const std::vector<Tensors>& after) {
   const std::vector<Parameter>& parameters = program.kernel().parameters;
-  std::map<std::size_t, test::Guarded> buffers;
-  std::deque<TensorView> images;
+  std::deque<Placed> placed;
   std::vector<LaunchArgument> arguments;
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (parameters[i].kind == Parameter::Kind::scalar) {
-      arguments.emplace_back(before[i].number(0));
-    } else if (parameters[i].spec.storage == TensorStorage::image) {
-      arguments.emplace_back(images.emplace_back(bench.device.image(before[i].dtype(), before[i].dims())));
-      images.back().upload_bytes(before[i].dtype(), before[i].bytes());
-    } else {
-      arguments.emplace_back(
-          buffers.try_emplace(i, bench.device, before[i], bench.checks_bounds).first->second.view());
-    }
-  }
+  for (std::size_t i = 0; i < parameters.size(); ++i)
+    arguments.push_back(
+        placed.emplace_back(bench.device, parameters[i], before[i], bench.checks_bounds).argument());
   program.launch(arguments);
-
-  for (const auto& [i, buffer] : buffers) {
-    test::Array result = before[i];
-    std::string fault = buffer.collect(is_written(parameters[i]) ? &result : nullptr);
-    if (fault.empty() && is_written(parameters[i])) fault = difference(result, after[i]);
-    if (!fault.empty()) return parameters[i].name + " = " + fault;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (const std::string fault = placed[i].fault(after[i]); !fault.empty())
+      return parameters[i].name + " = " + fault;
   }
   return "";
+}
+
+/// Whether ckw has refused what its manual says that it may: a tile can be too large, or be dealt out to the
+/// threads in parts of bytes or texels.
+bool is_refusal(const Error& error) {
+  const std::string_view text = error.what();
+  return error.kind() == ErrorKind::does_not_fit || text.find("in odd runs") != std::string_view::npos ||
+         text.find("written in whole texels") != std::string_view::npos;
 }
 
 /// Every third kernel runs with 64-bit indices.
@@ -75,10 +56,12 @@ Kernel finished(const Recipe& recipe, const Bench& bench) {
 
 Expectation::Expectation(const Case& written) {
   for (int launch = 0; launch < launches; ++launch) {
-    for (const Argument& argument : written.arguments)
-      after[launch].push_back(elements_of(before[launch].emplace_back(initial_data(argument, launch))));
+    for (const Argument& argument : written.arguments) {
+      std::ranges::transform(before[launch].emplace_back(initial_data(argument, launch)),
+                             std::back_inserter(after[launch].emplace_back()), elements_of);
+    }
     interpret(written.program, after[launch]);
-    for (const Memory& tensor : after[launch]) {
+    for (const Memory& tensor : std::views::join(after[launch])) {
       for (std::int64_t flat = 0; flat < tensor.size(); ++flat) {
         written_elements += tensor.written(flat) ? 1 : 0;
         known_elements += tensor.written(flat) && tensor[flat].known() ? 1 : 0;
@@ -101,8 +84,7 @@ Outcome run(const Recipe& recipe, const Bench& bench, const Expectation& expecte
       outcome.text = fmt::format("launch {}: {}", i, fault);
     }
   } catch (const Error& error) {
-    outcome.kind =
-        error.kind() == ErrorKind::does_not_fit ? Outcome::Kind::does_not_fit : Outcome::Kind::throws;
+    outcome.kind = is_refusal(error) ? Outcome::Kind::does_not_fit : Outcome::Kind::throws;
     outcome.text = error.what();
   }
   return outcome;

@@ -16,8 +16,8 @@ namespace ckw::fuzz {
 struct Expectation {
   explicit Expectation(const Case& written);
 
-  std::array<std::vector<test::Array>, launches> before;
-  std::array<std::vector<Memory>, launches> after;
+  std::array<std::vector<std::vector<test::Array>>, launches> before;
+  std::array<std::vector<Tensors>, launches> after;
   /// The elements that the kernel writes, and those of them whose value is specified.
   std::int64_t written_elements = 0;
   std::int64_t known_elements = 0;

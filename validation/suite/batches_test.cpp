@@ -48,6 +48,26 @@ void expect_shifted(const Program& shift, const TensorBatch& xs, const TensorBat
   for (int t = 0; t < ys.size(); ++t) EXPECT_EQ(ys.at(t).download<float>(), expected[t]) << "sample " << t;
 }
 
+TEST_P(Batches, AnEmptyOneDoesNotExcuseOtherTensorsOfItsName) {
+  KernelWriter w("total", target());
+  const Batch xs = w.input_batch("xs", {f32, {"n"}});
+  const Tensor bias = w.input("bias", {f32, {"n"}});
+  const Tensor y = w.output("y", {f32, {"n"}});
+  const Span i = w.grid(bias.dim(0), 32);
+  const Var sum = w.var("sum", w.load(bias, {i}));
+  w.for_(0, xs.count(), [&](const Tile& t) { sum += w.load(xs[t], {i}); });
+  w.store(y, {i}, sum);
+  const Program total = build(w.finish());
+  const TensorBatch nothing(device(), 0);
+  const std::vector<float> values(100, 3);
+  const TensorView start = device().tensor(f32, {100}, values);
+  const TensorView result = device().tensor(f32, {100});
+  total.launch({nothing, start, result});
+  EXPECT_EQ(result.download<float>(), values);
+  EXPECT_TRUE(
+      refuses([&] { total.launch({nothing, start, device().tensor(f32, {4})}); }, "since both are n"));
+}
+
 TEST_P(Batches, EachSampleHasItsOwnShapeAndStrides) {
   const Program shift = build(shifting(target()));
   const std::vector<TensorDesc> dense = matrices({{0, 3}, {9, 70}, {1, 1}, {5, 0}, {3, 33}, {0, 0}});

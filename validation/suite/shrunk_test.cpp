@@ -1,4 +1,4 @@
-// What random programs have found, each shrunk to the fewest statements that show it.
+// What random programs and reviews have found, each shrunk to the fewest statements that show it.
 #include <cstdint>
 
 #include "support/probe.h"
@@ -40,6 +40,29 @@ TEST_P(Shrunk, BordersTakeUnsignedPositionsPast63Bits) {
   expect(Border::reflect, {1, 0});
   expect(Border::reflect101, {0, 1});
   w.check();
+}
+
+TEST_P(Shrunk, AnOverlappingBlockStaysBehindTheBeginningOfItsLoop) {
+  Probe w(*this);
+  const Tensor y = w.expect("y", {i32, {"n"}}, [](int at) { return at < 10 ? untouched : 1; });
+  w.loop(y.dim(0), 8, {.begin = 10}, [&](const Span& block) { w.store(y, {w.overlapping(block)}, 1); });
+  w.check({{"n", 21}});
+  EXPECT_TRUE(refuses([&] { w.check({{"n", 12}}); }, "is at least its size, 8"));
+}
+
+/// A launch excuses a short tensor if it finds that the branch which writes it is not taken.
+TEST_P(Shrunk, ALaunchWrapsIntegersAsTheKernelDoes) {
+  KernelWriter w("wrapping", target());
+  const Tensor y = w.output("y", {i32, {"n"}});
+  const Tile a = w.scalar("a", u32);
+  const Tile b = w.scalar("b", i32);
+  w.if_(cast(a, i32) < 0 || b * 2 < 0, [&] { w.store(y, {w.span(0, 8, 8)}, 1); });
+  const Program program = build(w.finish());
+  Array few(i32, {2});
+  run(program, {few, 1U, 1});
+  EXPECT_TRUE(few.is_poison(0));
+  EXPECT_TRUE(refuses([&] { run(program, {few, 0xFFFFFFFFU, 1}); }, "y.dim(0) is at least 8"));
+  EXPECT_TRUE(refuses([&] { run(program, {few, 1U, 1 << 30}); }, "y.dim(0) is at least 8"));
 }
 
 }  // namespace

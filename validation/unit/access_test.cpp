@@ -38,6 +38,22 @@ TEST(Access, AnOverlappingBlockHasNoMaskAndCannotBeInPlace) {
   }
 }
 
+TEST(Access, TensorsThatMayBeOneAreNotRestricted) {
+  for (const char* target : {"opencl-cpu", "opencl-gpu"}) {
+    KernelWriter w = writer(target);
+    const Tensor x = w.input("x", {i32, {4096}});
+    const Span i = w.grid(4096, 1024);
+    const Tile old = w.load(x, {i});
+    w.store(w.output("y", x.spec()), {i}, 0);
+    w.atomic(Atomic::add, w.inout("total", {i32, {1}}), {0}, old);
+    const Kernel kernel = w.finish();
+    const bool may_alias = !kernel.parameters[1].may_alias.empty();
+    EXPECT_TRUE(may_alias || !kernel.target.cpu);
+    EXPECT_EQ(kernel.source.find("restrict y") == std::string::npos, may_alias) << kernel.source;
+    EXPECT_NE(kernel.source.find("restrict total"), std::string::npos);
+  }
+}
+
 TEST(Access, BadBordersAreRefused) {
   KernelWriter w = writer();
   const Tensor y = w.inout("y", {f32, {4, 4}});

@@ -138,6 +138,26 @@ TEST(Misuse, HugeTilesAreNotUnrolled) {
   const auto powers = [](const Tile& x) { return pow(pow(pow(x, x), x), x); };
   EXPECT_TRUE(unrolled(source_of(32, powers)));
   EXPECT_FALSE(unrolled(source_of(64, powers)));
+  const auto rounds = [&](int count) {
+    return source_of(32, [&](Tile x) {
+      for (int round = 0; round < count; ++round) x = powers(x - reduce_max(x, 1));
+      return x;
+    });
+  };
+  const auto unrolled_loops = [](const std::string& source) {
+    int count = 0;
+    for (auto at = source.find("#pragma unroll\n"); at != std::string::npos;
+         at = source.find("#pragma unroll\n", at + 1))
+      ++count;
+    return count;
+  };
+  EXPECT_LT(unrolled_loops(rounds(200)), unrolled_loops(rounds(50)) * 2);
+  const auto combining = [&](bool costly) {
+    return source_of(64, [&](const Tile& x) {
+      return scan(x, 1, [&](const Tile& a, const Tile& b) { return costly ? powers(a + b) : a + b; });
+    });
+  };
+  EXPECT_LT(unrolled_loops(combining(true)), unrolled_loops(combining(false)));
   EXPECT_FALSE(unrolled(source_of(256, [](const Tile& x) { return x + 1; })));
   EXPECT_TRUE(refuses([&] { source_of(192, [](const Tile& x) { return dot(x, x); }); },
                       "1152 sums, past the limit on tensor cores", ErrorKind::does_not_fit));

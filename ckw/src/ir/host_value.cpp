@@ -1,5 +1,6 @@
 #include "ir/host_value.h"
 
+#include <limits>
 #include <vector>
 
 namespace ckw {
@@ -57,10 +58,35 @@ std::optional<HostExpr> logical_on_host(Opcode opcode, const std::vector<HostExp
   }
 }
 
-/// The host computes in 64 bits, so it cannot follow a type that is meant to wrap.
+/// The host computes in 64 bits, and does not follow the types that are meant to wrap.
 bool is_wide_signed(DType type) { return is_signed(type) && (size_of(type) == 4 || size_of(type) == 8); }
 
-std::optional<HostExpr> search(const Program& program, Id id, int& budget) {
+/// Whether an i32 that is computed in 64 bits may lie outside 32.
+bool may_wrap(const Program& program, const Op& op) {
+  if (op.type.dtype != i32) return false;
+  if (op.kind == Kind::cast) {
+    const DType from = program[op.operands[0]].type.dtype;
+    return from == idx || from == u32 || size_of(from) > 4;
+  }
+  const Opcode opcode = op.get<Opcode>();
+  const bool divides = opcode == Opcode::div || opcode == Opcode::floor_div || opcode == Opcode::ceil_div;
+  if (divides) return constant_value(program, op.operands[1]).value_or(-1) == -1;
+  return opcode == Opcode::add || opcode == Opcode::sub || opcode == Opcode::mul || opcode == Opcode::neg;
+}
+
+HostExpr within_32_bits(const Op& op, const HostExpr& value) {
+  const HostExpr lowest = HostExpr::constant(std::numeric_limits<std::int32_t>::min());
+  const HostExpr highest = HostExpr::constant(std::numeric_limits<std::int32_t>::max());
+  if (op.kind == Kind::cast && op.get<CastOptions>().saturate)
+    return HostExpr::binary(HostOp::min, HostExpr::binary(HostOp::max, value, lowest), highest);
+  const HostExpr period = HostExpr::constant(std::int64_t{1} << 32);
+  return (value % period + (period - lowest)) % period + lowest;
+}
+
+std::optional<HostExpr> search(const Program& program, Id id, int& budget);
+
+/// Before it wraps.
+std::optional<HostExpr> exact_value(const Program& program, Id id, int& budget) {
   const Op& op = program[id];
   const DType type = op.type.dtype;
   if (--budget < 0 || op.type.rank != 0 || is_float(type)) return std::nullopt;
@@ -91,6 +117,13 @@ std::optional<HostExpr> search(const Program& program, Id id, int& budget) {
     operands.push_back(std::move(*value));
   }
   return type == boolean ? logical_on_host(op.get<Opcode>(), operands) : on_host(op.get<Opcode>(), operands);
+}
+
+std::optional<HostExpr> search(const Program& program, Id id, int& budget) {
+  const Op& op = program[id];
+  const std::optional<HostExpr> value = exact_value(program, id, budget);
+  const bool computed = op.kind == Kind::cast || op.kind == Kind::map;
+  return value && computed && may_wrap(program, op) ? within_32_bits(op, *value) : value;
 }
 
 }  // namespace

@@ -33,6 +33,24 @@ std::string default_name(const std::string& tensor, const tir::Component& compon
   return fmt::format("{}_dims{}_to_{}", tensor, component.first, component.last);
 }
 
+/// Which may be `restrict`. A GPU's only effect depends on each load that it could overwrite, so that can
+/// reorder nothing. A CPU loads the end of a row before it stores the rest.
+std::vector<bool> restricted_parameters(const tir::Program& program,
+                                        const std::vector<Parameter>& parameters) {
+  int effects = 0;
+  program.walk([&](tir::Id id) {
+    const tir::Kind kind = program[id].kind;
+    effects +=
+        static_cast<int>(kind == tir::Kind::store || kind == tir::Kind::atomic || kind == tir::Kind::print);
+  });
+  std::vector<bool> restricted(parameters.size(), true);
+  if (effects == 1 && !program.target.cpu) return restricted;
+  for (std::size_t output = 0; output < parameters.size(); ++output) {
+    for (const int input : parameters[output].may_alias) restricted[output] = restricted[input] = false;
+  }
+  return restricted;
+}
+
 }  // namespace
 
 Arguments::Arguments(const tir::Program& program, const std::vector<Parameter>& parameters, kir::Builder& b)
@@ -43,18 +61,12 @@ Arguments::Arguments(const tir::Program& program, const std::vector<Parameter>& 
       data_(buffers_.size()),
       scalars_(buffers_.size()),
       samples_(buffers_.size()) {
-  // With one store, that store depends on each load that it could overwrite, so `restrict` can reorder
-  // nothing.
-  int stores = 0;
-  program.walk([&](tir::Id id) { stores += static_cast<int>(program[id].kind == tir::Kind::store); });
-  const bool restricted = stores == 1 || std::ranges::all_of(parameters, [](const Parameter& parameter) {
-                            return parameter.may_alias.empty();
-                          });
+  const std::vector<bool> restricted = restricted_parameters(program, parameters);
   for (int index = 0; index < std::ssize(program.declarations); ++index) {
     const tir::Declaration& declaration = program.declarations[index];
     const Parameter& parameter = declaration.parameter;
     if (parameter.kind != Parameter::Kind::scalar) {
-      declare_tensor(index, restricted);
+      declare_tensor(index, declaration.shared() || restricted[declaration.position]);
       continue;
     }
     const DType dtype = parameter.spec.dtype;

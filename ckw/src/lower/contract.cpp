@@ -163,12 +163,17 @@ void assume(Kernel& kernel, std::string text, HostExpr holds) {
 void declare_contract(const tir::Program& program, const Plan& plan, Kernel& kernel) {
   // These go first, so that an error is in the author's own words.
   kernel.assumptions = program.requirements;
-  SpecChecks checks(kernel);
+  std::vector<const tir::Declaration*> tensors;
   for (const tir::Declaration& declaration : program.declarations) {
     if (declaration.shared() || declaration.is_sample()) continue;
     kernel.parameters.push_back(declaration.parameter);
-    if (declaration.parameter.kind != Parameter::Kind::scalar) checks.add(declaration);
+    if (declaration.parameter.kind != Parameter::Kind::scalar) tensors.push_back(&declaration);
   }
+  // A name's first holder is what the others are compared with, and an empty batch has nothing to compare.
+  std::ranges::stable_partition(tensors,
+                                [](const tir::Declaration* tensor) { return !tensor->parameter.batch; });
+  SpecChecks checks(kernel);
+  for (const tir::Declaration* tensor : tensors) checks.add(*tensor);
   find_aliases(program, plan, kernel);
 }
 

@@ -100,6 +100,8 @@ struct Lowering {
   int visits = 0;
   std::vector<LoadedWords> words;
   int loop_depth = 0;
+  /// Roughly the instructions of all the nests that have been unrolled.
+  std::int64_t unrolled_cost = 0;
   bool may_have_returned = false;
   /// Whether the nest being built has a mask or a tail.
   bool masked = false;

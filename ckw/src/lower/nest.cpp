@@ -17,6 +17,11 @@ namespace {
 constexpr int most_unrolled = 256;
 /// The same for all their instructions, of which ptxas takes about 10,000 a second.
 constexpr int most_unrolled_cost = 16384;
+/// And for all of a kernel's nests.
+constexpr int most_kernel_cost = 8 * most_unrolled_cost;
+/// What an element's own address and border tests take.
+constexpr int gather_cost = 16;
+constexpr int long_row = 1024;
 
 std::string_view counter_name(int axis, int rank) {
   constexpr std::array<std::string_view, max_tile_rank> names{"col", "row", "plane", "batch"};
@@ -91,9 +96,14 @@ class UnrolledLoops {
       : l_(l), nest_(nest), lanes_(lanes), limits_(limits), visit_(visit), order_(loop_order(nest)) {
     std::int64_t elements = 1;
     for (const AxisLayout& axis : nest.layout) elements *= axis.registers();
-    unroll_ = elements > 1 && elements * nest.cost > most_unrolled_cost ? 1
-              : elements <= most_unrolled                               ? -1
-                                                                        : 0;
+    const std::int64_t cost = elements * std::max(nest.cost, 1);
+    if (elements > 1 && (cost > most_unrolled_cost || l.unrolled_cost + cost > most_kernel_cost)) {
+      unroll_ = 1;
+    } else if (elements > most_unrolled) {
+      unroll_ = 0;
+    } else {
+      l.unrolled_cost += cost;
+    }
   }
 
   void axis_loops(std::size_t depth) {
@@ -203,12 +213,53 @@ void group_channels(const Lowering& l, Id id, Nest& nest) {
   }
 }
 
+/// With a combiner's operations and the addresses of gathers.
+int cost_of(const Lowering& l, Id nest) {
+  const tir::Op& op = l.program[nest];
+  int cost = l.plan[nest].cost;
+  const auto add_map = [&](Id id) {
+    if (l.program[id].kind == Kind::map) cost += op_info(l.program[id].get<Opcode>()).cost;
+  };
+  const auto add_gather = [&](Id id) {
+    if (l.program[id].kind == Kind::load && !is_plain_window(l.program, l.program[id])) cost += gather_cost;
+  };
+
+  add_gather(nest);
+  for (const int combiner : op.blocks) l.program.walk(add_map, combiner);
+  for (const Reach& reach : l.plan[nest].reaches) {
+    if (l.plan[reach.value].home == Home::lazy) add_gather(reach.value);
+  }
+  return cost;
+}
+
+/// Whether a vector of a nest's elements is as cheap from any start as from a multiple of its lanes.
+bool starts_anywhere(const Lowering& l, Id nest) {
+  const auto is_free = [&](Id id) {
+    const tir::Op& op = l.program[id];
+    const bool accesses =
+        op.kind == Kind::store || (op.kind == Kind::load && (id == nest || l.plan[id].home == Home::lazy));
+    if (!accesses) return op.kind != Kind::stage;
+    return is_strided_window(l.program, op) &&
+           !is_image(l.program.tensor_of(op).parameter.spec, l.program.target);
+  };
+  return is_free(nest) && std::ranges::all_of(l.plan[nest].reaches, is_free, &Reach::value);
+}
+
+/// A run-time count needs the scalar loop as well, in case it is less than one vector. One long row does not
+/// repay the compiler's time for both.
+bool ends_with_vector(const Lowering& l, Id id, const Nest& nest) {
+  const int size = nest.type.shape[nest.lane_axis];
+  const bool one_long_row =
+      nest.type.bounds[nest.lane_axis] != none && size == nest.type.elements() && size >= long_row;
+  return nest.lanes > 1 && nest.channel_axis < 0 && !one_long_row && starts_anywhere(l, id);
+}
+
 }  // namespace
 
 Nest nest_of(const Lowering& l, Id id) {
   const OpPlan& planned = l.plan[id];
   const Kind kind = l.program[id].kind;
-  Nest nest{.type = nest_type(l.program, id), .layout = planned.layout, .cost = planned.cost};
+  Nest nest{.type = nest_type(l.program, id), .layout = planned.layout, .cost = cost_of(l, id)};
   nest.once = kind == Kind::store || kind == Kind::stage || kind == Kind::atomic || kind == Kind::print;
   if (kind == Kind::atomic || kind == Kind::print) return nest;
 
@@ -225,6 +276,7 @@ Nest nest_of(const Lowering& l, Id id) {
     nest.lanes = l.plan.rolled
                      ? static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(run, widest))))
                      : std::gcd(run, widest);
+    nest.overlaps = l.plan.rolled && ends_with_vector(l, id, nest);
   }
   const bool loads = std::ranges::any_of(planned.reaches, [&](const Reach& reach) {
     return l.program[reach.value].kind == Kind::load && l.plan[reach.value].home == Home::lazy;
@@ -236,6 +288,18 @@ Nest nest_of(const Lowering& l, Id id) {
                  kind == Kind::scan || kind == Kind::pad;
   nest.fast_interior = loads && (kind == Kind::store || kind == Kind::reduce || kind == Kind::assign);
   return nest;
+}
+
+Nest row_starts(Nest nest, int axis) {
+  nest.type.shape[axis] = 1;
+  nest.type.bounds[axis] = none;
+  nest.lane_axis = -1;
+  return nest;
+}
+
+Point moved_to(Lowering& l, Point position, int axis, Expr place) {
+  position.coordinates[axis] = position.registers[axis] = place;
+  return fresh(l, position);
 }
 
 void for_each(Lowering& l, const Nest& nest, const Visit& visit) {
@@ -253,6 +317,34 @@ void for_each(Lowering& l, const Nest& nest, const Visit& visit) {
     l.b.if_(owner, [&] { masked_loops(l, nest, visit); });
   }
   l.masked = was_masked;
+}
+
+void copy_rows(Lowering& l, const Nest& nest, const Produce& produce, const Consume& consume) {
+  const Visit move = [&](const Point& position) { consume(position, produce(position)); };
+  const int axis = nest.lane_axis;
+  const Expr count = nest.overlaps ? count_along(l, nest.type, axis) : Expr();
+  if (!count || count.facts().multiple_of(nest.lanes)) {
+    for_each(l, nest, move);
+    return;
+  }
+  const std::string_view name = counter_name(axis, nest.type.rank);
+  for_each(l, row_starts(nest, axis), [&](const Point& row) {
+    l.masked = true;
+    const auto at = [&](Expr first, int lanes) { return moved_to(l, row, axis, lanes_from(first, lanes)); };
+    const auto loop = [&](Expr end, int lanes) {
+      l.b.for_(name, l.b.index(0), end, l.b.index(lanes), lanes == 1 ? 1 : 0,
+               [&](Expr first) { move(at(first, lanes)); });
+    };
+    const auto by_vectors = [&] {
+      // It is made first, as the others may overwrite what it is made from.
+      const Expr start = l.b.let("last", count - nest.lanes, {.min = 0});
+      const Point last = at(start, nest.lanes);
+      const Expr value = produce(last);
+      loop(start, nest.lanes);
+      consume(last, value);
+    };
+    l.b.if_(count >= nest.lanes, by_vectors, [&] { loop(count, 1); });
+  });
 }
 
 void for_each_at_edge(Lowering& l, Nest nest, const Visit& visit) {

@@ -129,38 +129,56 @@ class Reduction {
     for (int i = 0; i < count_; ++i) l_.b.assign(chain[i], next[i]);
   }
 
-  /// On a CPU: several vectors at a time, then one, then single elements.
-  Tuple fold_row(Point position) {
-    const auto inputs_at = [&](Expr first, int lanes) {
-      position.coordinates[axis_] = position.registers[axis_] = lanes_from(first, lanes);
-      position.visit = ++l_.visits;
-      return inputs(position);
-    };
-    const Expr count = count_along(l_, nest_.type, axis_);
-    l_.masked = l_.masked || !count.facts().multiple_of(nest_.lanes) || !count.constant();
-    Expr done = l_.b.index(0);
-    Tuple total = identities(nest_.lanes);
-    const bool long_row = nest_.type.shape[axis_] >= 2 * cpu_chains * nest_.lanes;
-    const int most_chains = long_row && count_ == 1 && l_.plan[id_].cost <= cpu_chains ? cpu_chains : 1;
-    for (const int step : {most_chains * nest_.lanes, nest_.lanes, 1}) {
-      const int lanes = std::min(step, nest_.lanes);
-      if (lanes == 1) total = fold_lanes(total);
-      const Expr end = count.facts().multiple_of(step) ? count : count / step * step;
-      if (end == done) continue;
-      std::vector<Chain> chains;
-      chains.reserve(step / lanes);
-      for (int chain = 0; chain < step / lanes; ++chain)
-        chains.push_back(start_chain(chain == 0 ? total : identities(lanes)));
-      l_.b.for_("col", done, end, l_.b.index(step), 1, [&](Expr at) {
-        for (int chain = 0; chain < std::ssize(chains); ++chain)
-          extend(chains[chain], inputs_at(at + chain * lanes, lanes));
-      });
-      total = value_of(chains[0]);
-      for (const Chain& chain : std::span(chains).subspan(1))
-        total = combine(l_, id_, total, value_of(chain));
-      done = end;
-    }
+  /// Folds [begin, end) of a CPU's row into `total`, with this many vectors of its lanes at a time.
+  [[nodiscard]] Tuple fold_run(const Point& row, Tuple total, Expr begin, Expr end, int vectors) const {
+    if (begin == end) return total;
+    const int lanes = total[0].lanes();
+    std::vector<Chain> chains;
+    chains.reserve(vectors);
+    for (int chain = 0; chain < vectors; ++chain)
+      chains.push_back(start_chain(chain == 0 ? total : identities(lanes)));
+    l_.b.for_("col", begin, end, l_.b.index(vectors * lanes), 1, [&](Expr at) {
+      for (int chain = 0; chain < vectors; ++chain)
+        extend(chains[chain], inputs(moved_to(l_, row, axis_, lanes_from(at + chain * lanes, lanes))));
+    });
+    total = value_of(chains[0]);
+    for (const Chain& chain : std::span(chains).subspan(1)) total = combine(l_, id_, total, value_of(chain));
     return total;
+  }
+
+  /// Folds in the vector that ends at `count`, without its lanes before `done`.
+  [[nodiscard]] Tuple fold_last_vector(const Point& row, const Tuple& total, Expr done, Expr count) const {
+    const int lanes = nest_.lanes;
+    const Chain chain = start_chain(total);
+    l_.b.if_((done < count) & (count >= lanes), [&] {
+      const Expr start = l_.b.let("last", count - lanes, {.min = 0});
+      const Tuple values = inputs(moved_to(l_, row, axis_, lanes_from(start, lanes)));
+      const Expr lane = l_.b.cast(lanes_from(l_.b.index(0), lanes), i32);
+      const Expr is_new = l_.b.suggest_name(lane >= l_.b.cast(done - start, i32), "is_new");
+      const Tuple neutral = identities(lanes);
+      extend(chain, each([&](int i) { return select(is_new, values[i], neutral[i]); }));
+    });
+    return value_of(chain);
+  }
+
+  /// On a CPU: several vectors at a time, then one, then what is left.
+  [[nodiscard]] Tuple fold_row(const Point& row) const {
+    const int lanes = nest_.lanes;
+    const Expr count = count_along(l_, nest_.type, axis_);
+    l_.masked = l_.masked || !count.facts().multiple_of(lanes) || !count.constant();
+    const auto in_steps_of = [&](int step) {
+      return count.facts().multiple_of(step) ? count : count / step * step;
+    };
+    const bool long_row = nest_.type.shape[axis_] >= 2 * cpu_chains * lanes;
+    const int chains = long_row && count_ == 1 && l_.plan[id_].cost <= cpu_chains ? cpu_chains : 1;
+    Tuple total = fold_run(row, identities(lanes), l_.b.index(0), in_steps_of(chains * lanes), chains);
+    Expr done = in_steps_of(lanes);
+    total = fold_run(row, total, in_steps_of(chains * lanes), done, 1);
+    if (nest_.overlaps && done != count) {
+      total = fold_last_vector(row, total, done, count);
+      done = select(count >= lanes, count, 0);
+    }
+    return fold_run(row, fold_lanes(total), done, count, 1);
   }
 
   void combine_threads(Digit digit) {

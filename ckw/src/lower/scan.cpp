@@ -44,27 +44,25 @@ Expr scan_lanes(Lowering& l, Id id, Expr values) {
   return values;
 }
 
-/// On a CPU: the first element, and then a vector at a time, with the last result carried in a register.
+/// On a CPU: a vector at a time, with the result so far carried in a register.
 void scan_rows(Lowering& l, Id id, const Nest& nest) {
   const int axis = nest.lane_axis;
   const Expr count = count_along(l, nest.type, axis);
-  Nest rows = nest;
-  rows.type.shape[axis] = 1;
-  rows.type.bounds[axis] = none;
-  rows.lane_axis = -1;
-  l.b.if_(count > 0, [&] {
-    for_each(l, rows, [&](Point position) {
-      const Expr first = evaluate_operand(l, id, 0, position);
-      write_piece(l, l.slots[id].piece, position.registers, first);
-      const kir::Variable carry = l.b.variable("carry", first);
-      vector_loop(l, "col", l.b.index(0), max(count - 1, 0), nest.lanes, [&](Expr before) {
-        position.coordinates[axis] = position.registers[axis] = before + 1;
-        position.visit = ++l.visits;
-        const Expr own = scan_lanes(l, id, l.b.splat(evaluate_operand(l, id, 0, position), before.lanes()));
-        const Expr results = combine(l, id, {l.b.read(carry)}, {own})[0];
-        write_piece(l, l.slots[id].piece, position.registers, results);
-        l.b.assign(carry, l.b.extract(results, before.lanes() - 1));
-      });
+  for_each(l, row_starts(nest, axis), [&](const Point& row) {
+    const Expr zero = l.b.constant(nest.type.dtype, 0);
+    const kir::Variable carry = l.b.variable("carry", l.b.splat(zero, nest.lanes));
+    vector_loop(l, "col", l.b.index(0), count, nest.lanes, [&](Expr column) {
+      const int lanes = column.lanes();
+      const Point position = moved_to(l, row, axis, column);
+      const Expr own = scan_lanes(l, id, l.b.splat(evaluate_operand(l, id, 0, position), lanes));
+      const Expr before = l.b.extract(l.b.read(carry), 0, lanes);
+      // A scan has no identity to start from.
+      const auto continued = [&](Expr values) {
+        return select(l.b.extract(column, 0) > 0, combine(l, id, {before}, {values})[0], values);
+      };
+      write_piece(l, l.slots[id].piece, position.registers, continued(own));
+      // The next vector then waits for one operation, and not for a shuffle too.
+      l.b.assign(carry, l.b.splat(continued(l.b.splat(l.b.extract(own, lanes - 1), lanes)), nest.lanes));
     });
   });
 }

@@ -84,10 +84,8 @@ class StreamingStore {
   }
 
  private:
-  [[nodiscard]] Point at(Point row, Expr column) const {
-    row.coordinates[nest_.lane_axis] = row.registers[nest_.lane_axis] = column;
-    row.visit = ++l_.visits;
-    return row;
+  [[nodiscard]] Point at(const Point& row, Expr column) const {
+    return moved_to(l_, row, nest_.lane_axis, column);
   }
 
   void write(const Point& position) const {
@@ -143,12 +141,8 @@ bool store_streaming(Lowering& l, Id store) {
   if (!may_stream(l.program, l.plan, store)) return false;
   const Nest nest = nest_of(l, store);
   if (nest.channel_axis >= 0 || nest.lanes == 1) return false;
-  Nest rows = nest;
-  rows.lane_axis = -1;
-  rows.type.shape[nest.lane_axis] = 1;
-  rows.type.bounds[nest.lane_axis] = none;
   const StreamingStore writer(l, store, nest);
-  for_each(l, rows, [&](const Point& row) { writer.write_run(row); });
+  for_each(l, row_starts(nest, nest.lane_axis), [&](const Point& row) { writer.write_run(row); });
   return true;
 }
 

@@ -43,9 +43,6 @@ void transpose(kir::Builder& b, std::vector<Expr>& rows) {
   }
 }
 
-using Produce = std::function<Expr(const Point&)>;
-using Consume = std::function<void(const Point&, Expr)>;
-
 bool has_few_whole_rows(Lowering& l, const Nest& nest) {
   const int rows = nest.type.shape[nest.lane_axis];
   return rows < 4 && count_along(l, nest.type, nest.lane_axis).is(rows);
@@ -103,9 +100,7 @@ class Plane {
   Point at(Expr along_source, Expr along_target) {
     Point position = base_;
     position.coordinates[source_axis_] = position.registers[source_axis_] = along_source;
-    position.coordinates[nest_.lane_axis] = position.registers[nest_.lane_axis] = along_target;
-    position.visit = ++l_.visits;
-    return position;
+    return moved_to(l_, position, nest_.lane_axis, along_target);
   }
 
   /// A square, or at an edge a single vector or element.
@@ -140,17 +135,11 @@ void copy(Lowering& l, const Nest& nest, int source_axis, const Produce& produce
   const int lanes = narrow ? widest_lanes(l.program.target, 4) : nest.lanes;
   const bool crosses = l.plan.rolled && source_axis >= 0 && target_axis >= 0 && source_axis != target_axis;
   if (!crosses || nest.type.shape[source_axis] < lanes || (narrow && !has_few_whole_rows(l, nest))) {
-    for_each(l, nest, [&](const Point& position) { consume(position, produce(position)); });
+    copy_rows(l, nest, produce, consume);
     return;
   }
 
-  Nest others = nest;
-  others.lane_axis = -1;
-  for (const int axis : {source_axis, target_axis}) {
-    others.type.shape[axis] = 1;
-    others.type.bounds[axis] = none;
-  }
-  for_each(l, others, [&](const Point& base) {
+  for_each(l, row_starts(row_starts(nest, source_axis), target_axis), [&](const Point& base) {
     Plane plane(l, nest, source_axis, base, produce, consume);
     if (narrow) {
       plane.interleave(lanes);

@@ -148,7 +148,7 @@ void argmin(KernelWriter& w, const Domain& domain, const Source& x, const Sink& 
 void cumsum(KernelWriter& w, const Domain& domain, const Source& x, const Sink& out,
             const CumsumOptions& options) {
   const int axis = domain.axis(options.axis, "cumsum");
-  const Sweep sweep(w, domain, {axis});
+  Sweep sweep(w, domain, {axis});
   // The element `lag` steps before each position, in the direction of the sum.
   const auto located = [&](Position at, int lag) {
     if (lag > 0) at[axis] = max(at[axis] - lag, 0);
@@ -158,13 +158,22 @@ void cumsum(KernelWriter& w, const Domain& domain, const Source& x, const Sink& 
   const Source source = sweep.reading([&](const Position& at) {
     return covering(w, x, domain.dims)(located(at, options.exclusive ? 1 : 0));
   });
-  const Var carry = sweep.state("carry", reduce_sum(source(sweep.result()), 0).dtype(), 0);
-  sweep.walk([&](const Position& at) {
-    const Tile values =
-        options.exclusive ? select(sweep.coordinates(at, axis) > 0, source(at), 0) : source(at);
-    sweep.writing(covering(w, out, domain.dims))(located(at, 0),
-                                                 carry + ckw::cumsum(values, sweep.tile_axis(axis)));
-    carry += sweep.fold(sum_fold, values);
+  const Sink sink = sweep.writing(covering(w, out, domain.dims));
+  const auto terms = [&](const Position& at) {
+    return options.exclusive ? select(sweep.coordinates(at, axis) > 0, source(at), 0) : source(at);
+  };
+  sweep.specialise([&] {
+    if (sweep.whole()) {
+      sweep.walk(
+          [&](const Position& at) { sink(located(at, 0), ckw::cumsum(terms(at), sweep.tile_axis(axis))); });
+      return;
+    }
+    const Var carry = sweep.state("carry", reduce_sum(source(sweep.result()), 0).dtype(), 0);
+    sweep.walk([&](const Position& at) {
+      const Tile values = terms(at);
+      sink(located(at, 0), carry + ckw::cumsum(values, sweep.tile_axis(axis)));
+      carry += sweep.fold(sum_fold, values);
+    });
   });
 }
 

@@ -82,11 +82,11 @@ void cross_entropy(KernelWriter& w, const Domain& domain, const Source& logits, 
   const int axis = domain.axis(options.axis, "cross_entropy");
   Sweep sweep(w, domain, {axis});
   const DType type = float_type(sweep.type_of(logits), "cross_entropy", domain.where);
-  const Tile label = sweep.reading(without_axes(labels, {axis}))(sweep.result()).named("label");
-  if (!is_integer(label.dtype()))
-    fail(domain.where, "cross_entropy: labels are integers, not {}.", to_string(label.dtype()));
-  const Tile known = label >= 0 && label < domain.dims[axis];
   sweep.specialise([&] {
+    const Tile label = sweep.reading(without_axes(labels, {axis}))(sweep.result()).named("label");
+    if (!is_integer(label.dtype()))
+      fail(domain.where, "cross_entropy: labels are integers, not {}.", to_string(label.dtype()));
+    const Tile known = label >= 0 && label < domain.dims[axis];
     const Source values = sweep.kept(sweep.reading(logits));
     const Exponentials row = exponentials(sweep, values, type);
     const Tile own = picked(sweep, values, logits, label, axis);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <ranges>
 #include <span>
+#include <tuple>
 
 #include "core/fail.h"
 
@@ -11,6 +12,10 @@ namespace ckw::ops {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
+/// A CPU's group takes this many rows if their run-time length is at most `short_row`. What is computed once
+/// for each row then fills vectors too.
+constexpr int short_rows = 32;
+constexpr int short_row = 120;
 
 /// Takes `axes` out of a position, and gives the axes of the tile that they made, ascending.
 std::vector<int> remove_axes(Position& at, const std::vector<int>& axes) {
@@ -32,14 +37,18 @@ const Fold min_fold{"least", reduce_min, min,
                     [](DType type) { return is_float(type) ? infinity : highest(type); }};
 
 Sweep::Sweep(KernelWriter& w, const Domain& domain, const std::vector<int>& reduced, bool square)
-    : w_(w), result_(domain.dims.size(), Operand(0, domain.where)) {
+    : w_(w), order_(domain.order), result_(domain.dims.size(), Operand(0, domain.where)) {
   std::vector<std::optional<std::int64_t>> known;
   for (const Operand& dim : domain.dims) known.push_back(dims_.emplace_back(w.index(dim)).as_constant());
   origins_.assign(dims_.size(), w.index(0));
-  sizes_ = block_sizes(w.target(), known, domain.order, reduced, square);
-  for (const int axis : domain.order) {
+  sizes_ = block_sizes(w.target(), known, order_, reduced, square);
+  arrange_spans();
+  if (w.target().cpu && reduced.size() == 1 && spanned_ == reduced && !known[reduced[0]]) {
+    for (const int axis : order_) row_axis_ = axis == reduced[0] || known[axis] == 1 ? row_axis_ : axis;
+    short_rows_ = dims_[reduced[0]] <= short_row;
+  }
+  for (const int axis : order_) {
     const int size = sizes_[axis];
-    if (size > 0) spanned_.push_back(axis);
     if (std::ranges::count(reduced, axis) > 0) {
       reduced_.push_back(axis);
       if (size > 0) result_[axis] = {w.span(0, 1), domain.where};
@@ -48,10 +57,20 @@ Sweep::Sweep(KernelWriter& w, const Domain& domain, const std::vector<int>& redu
       origins_[axis] = span.origin();
       result_[axis] = {span, domain.where};
     } else if (known[axis] != 1) {
-      origins_[axis] = w.grid_index(domain.dims[axis]);
+      Operand groups = domain.dims[axis];
+      if (axis == row_axis_)
+        groups = {select(short_rows_, (dims_[axis] + (short_rows - 1)) / short_rows, dims_[axis]),
+                  domain.where};
+      origins_[axis] = w.grid_index(groups);
       result_[axis] = {origins_[axis], domain.where};
     }
   }
+}
+
+void Sweep::arrange_spans() {
+  spanned_ = order_;
+  std::erase_if(spanned_, [&](int axis) { return sizes_[axis] == 0; });
+  permutation_.clear();
   for (const int axis : spanned_) {
     permutation_.push_back(
         static_cast<int>(std::ranges::count_if(spanned_, [&](int other) { return other < axis; })));
@@ -62,23 +81,39 @@ void Sweep::specialise(const Body& body) {
   Tile fits = w_.constant(boolean, true);
   for (const int axis : reduced_)
     fits = fits && (sizes_[axis] > 0 ? dims_[axis] <= sizes_[axis] : dims_[axis] == 1);
-  const auto in_one_block = [&] {
-    block_ = result_;
-    for (const int axis : reduced_) {
-      if (sizes_[axis] > 0) block_[axis] = w_.span(0, sizes_[axis], dims_[axis]);
-    }
-    whole_ = true;
-    body();
-    whole_ = false;
-  };
+  const Body whole = [&] { in_one_block(body); };
   const std::optional<std::int64_t> known = fits.as_constant();
-  if (!known) {
-    w_.if_(fits, in_one_block).else_(body);
+  if (row_axis_ >= 0) {
+    w_.if_(short_rows_, [&] { in_short_rows(body); }).else_if(fits, whole).else_(body);
+  } else if (!known) {
+    w_.if_(fits, whole).else_(body);
   } else if (*known == 1) {
-    in_one_block();
+    whole();
   } else {
     body();
   }
+}
+
+void Sweep::in_one_block(const Body& body) {
+  block_ = result_;
+  for (const int axis : reduced_) {
+    if (sizes_[axis] > 0) block_[axis] = w_.span(0, sizes_[axis], dims_[axis]);
+  }
+  whole_ = true;
+  body();
+  whole_ = false;
+}
+
+void Sweep::in_short_rows(const Body& body) {
+  const auto usual = std::tuple(sizes_, origins_, result_);
+  sizes_[row_axis_] = short_rows;
+  sizes_[reduced_[0]] = short_row;
+  origins_[row_axis_] = origins_[row_axis_] * short_rows;
+  result_[row_axis_] = {w_.span(origins_[row_axis_], short_rows, dims_[row_axis_]), result_[row_axis_].where};
+  arrange_spans();
+  in_one_block(body);
+  std::tie(sizes_, origins_, result_) = usual;
+  arrange_spans();
 }
 
 void Sweep::walk(const std::function<void(const Position&)>& body) const {
@@ -175,9 +210,9 @@ Source Sweep::reading(const Source& source) const {
 }
 
 Sink Sweep::writing(const Sink& sink) const {
-  std::vector<int> inverse(permutation_.size());
-  for (int axis = 0; axis < std::ssize(inverse); ++axis) inverse[permutation_[axis]] = axis;
-  return [inverse, sink](const Position& at, const Tile& values) {
+  return [this, sink](const Position& at, const Tile& values) {
+    std::vector<int> inverse(permutation_.size());
+    for (int axis = 0; axis < std::ssize(inverse); ++axis) inverse[permutation_[axis]] = axis;
     sink(at, permute(with_rank(values, inverse.size()), inverse));
   };
 }

@@ -29,8 +29,8 @@ class Sweep {
   /// innermost axes get equal sizes, as a transposition needs.
   Sweep(KernelWriter& w, const Domain& domain, const std::vector<int>& reduced, bool square = false);
 
-  /// Calls `body`, twice under a condition if only the launch can tell whether one block holds all of the
-  /// reduced axes. Within it, `whole` says which.
+  /// Calls `body`, under conditions if only the launch can tell whether one block holds all of the reduced
+  /// axes, or on a CPU many short rows. Within it, `whole` says which. All positions must be taken within it.
   void specialise(const Body& body);
   [[nodiscard]] KernelWriter& writer() const { return w_; }
   [[nodiscard]] bool whole() const { return whole_; }
@@ -69,6 +69,10 @@ class Sweep {
   /// Also takes how many of the block's elements each result covers.
   using CountingBody = std::function<void(const Position&, const Tile& count)>;
 
+  /// Puts `spanned_` and `permutation_` in step with `sizes_`.
+  void arrange_spans();
+  void in_one_block(const Body& body);
+  void in_short_rows(const Body& body);
   void walk_from(std::size_t depth, Position at, const Tile& count, const CountingBody& body) const;
   [[nodiscard]] Operands shape_of(const Position& at) const;
 
@@ -76,6 +80,7 @@ class Sweep {
   Tiles dims_;
   Tiles origins_;
   /// Outermost first.
+  std::vector<int> order_;
   std::vector<int> reduced_;
   std::vector<int> sizes_;
   /// The axes with spans, in memory order, and where each is in a callback's tile.
@@ -85,6 +90,9 @@ class Sweep {
   /// The one block, while `whole_`.
   Position block_;
   bool whole_ = false;
+  /// The kept axis along which a group takes several rows if `short_rows_` holds; -1 for none.
+  int row_axis_ = -1;
+  Tile short_rows_;
 };
 
 /// The size of a span for each axis, or 0 for a scalar.

@@ -132,6 +132,8 @@ class ModulePrinter {
   bool long_atomics_ = false;
   bool extended_long_atomics_ = false;
   bool shuffles_ = false;
+  bool barriers_ = false;
+  bool loops_ = false;
 };
 
 constexpr std::string_view lane_digits = "0123456789abcdef";

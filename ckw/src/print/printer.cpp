@@ -11,6 +11,17 @@ namespace {
 
 using kir::Kind;
 
+/// PoCL 7.1 puts barriers into the loops that all work-items run alike, and can then run code twice or out of
+/// bounds. It takes no loop behind this test for such a one.
+constexpr std::string_view lone_item_test =
+    "  if (get_local_id(0) != 0) return;  // Never taken. It keeps PoCL from adding barriers.\n";
+
+/// Intel's CPU runtime 2026.2 takes a negated float to be the same in all work-items once it has crossed a
+/// barrier. Its optimiser also makes negations of its own. No other device has this extension.
+constexpr std::string_view unoptimised_on_intel_cpus =
+    "#ifdef cl_intel_vec_len_hint  // Intel's CPU runtime optimises wrongly across barriers.\n"
+    "#pragma clang optimize off\n#endif\n";
+
 bool is_shared_array(const kir::Storage& storage) {
   return storage.live && storage.base < 0 && storage.space == kir::Space::shared;
 }
@@ -47,7 +58,9 @@ std::string ModulePrinter::print(std::string_view heading, DType index_type) {
   out_.indent(1);
   shared_arrays();
   out_.indent(-1);
+  const std::size_t first_statement = out_.size();
   block(0);
+  if (!cuda_ && m_.threads == 1 && loops_) out_.insert(first_statement, lone_item_test);
   out_ << "}\n";
   const std::size_t body_size = out_.size();
   preamble();
@@ -77,6 +90,7 @@ void ModulePrinter::preamble() {
   enable(long_atomics_, "cl_khr_int64_base_atomics");
   enable(extended_long_atomics_, "cl_khr_int64_extended_atomics");
   enable(shuffles_, "cl_intel_subgroups");
+  if (barriers_ && m_.threads > 1) out_ << unoptimised_on_intel_cpus;
   // Clang warns of every call that passes a vector wider than the CPU's registers.
   if (widest_vector_ > m_.target.vector_bytes) {
     out_ << "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Wpsabi\"\n#endif\n";
@@ -217,6 +231,7 @@ void ModulePrinter::branch(const Node& node) {
 }
 
 void ModulePrinter::counted_loop(const Node& node) {
+  loops_ = true;
   if (node.value != 0) {
     out_.begin_line();
     out_ << "#pragma unroll";
@@ -242,6 +257,7 @@ void ModulePrinter::counted_loop(const Node& node) {
 }
 
 void ModulePrinter::open_loop(const Node& node) {
+  loops_ = true;
   const int first = m_.blocks[node.ref].first;
   const bool test_leads = m_.nodes[first].kind == Kind::break_unless;
   out_.begin_line();
@@ -300,7 +316,10 @@ void ModulePrinter::statement(const Node& node) {
   switch (node.kind) {
     case Kind::declare: declaration(node); break;
     case Kind::store: store(node); break;
-    case Kind::barrier: out_ << (node.value != 0 ? dialect_.global_barrier : dialect_.barrier); break;
+    case Kind::barrier:
+      barriers_ = true;
+      out_ << (node.value != 0 ? dialect_.global_barrier : dialect_.barrier);
+      break;
     case Kind::prefetch:
       use_prefetch();
       out_ << '(';

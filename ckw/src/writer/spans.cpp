@@ -125,7 +125,11 @@ Span KernelWriter::overlapping(const Span& block, Where where) {
   if (info.full) return block;
   if (!info.nonempty) call.fail("the span must be a block of a grid or a loop.");
   const Tile limit = block.limit();
-  require({limit >= info.size, where},
+  const tir::Program& program = call.program();
+  const Id counter = block.origin().handle().id;
+  const bool in_loop = program[counter].kind == tir::Kind::parameter;
+  const Tile begin = in_loop ? call.tile(program[program.parent(counter)].operands[0]) : index(0);
+  require({(begin.as_constant() == 0 ? limit : limit - begin) >= info.size, where},
           fmt::format("the extent of an overlapping span is at least its size, {}", info.size));
   const Tile origin = min(block.origin(), limit - info.size);
   return detail::make_span(call, origin.handle().id, limit.handle().id,

@@ -9,19 +9,9 @@
 namespace ckw::opencl {
 namespace {
 
-/// Intel's CPU runtime 2026.2 takes a negated float to be the same in all work-items once it has crossed a
-/// barrier. Its optimiser also makes negations of its own, so no spelling avoids that.
-bool is_wrong_if_optimised(const cl::Device& device, const Kernel& kernel, Where where) {
-  return kernel.threads > 1 && kernel.source.find("barrier(") != std::string::npos &&
-         (query<CL_DEVICE_TYPE>(device, where) & CL_DEVICE_TYPE_CPU) != 0 &&
-         query<CL_PLATFORM_NAME>(cl::Platform(query<CL_DEVICE_PLATFORM>(device, where)), where)
-             .starts_with("Intel(R) OpenCL");
-}
-
 void build(const cl::Program& program, const cl::CommandQueue& queue, const Kernel& kernel, Where where) {
   const cl::Device device = query<CL_QUEUE_DEVICE>(queue, where);
-  std::string options = fmt::format("{}", fmt::join(kernel.build_options, " "));
-  if (is_wrong_if_optimised(device, kernel, where)) options += " -cl-opt-disable";
+  const std::string options = fmt::format("{}", fmt::join(kernel.build_options, " "));
   const cl_int status = program.build({device}, options.c_str());
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     fail(ErrorKind::device, where, "the OpenCL compiler rejected {}:\n{}", kernel.entry,
