@@ -13,17 +13,25 @@ namespace {
 using kir::Expr;
 using kir::Helper;
 
+/// If LLVM sees that floats were halves, it compares them as halves, which x86 does one lane at a time.
+std::string hide_origin(int lanes) {
+  const char* const registers = lanes == 4 ? "__SSE2__" : lanes == 8 ? "__AVX__" : "__AVX512F__";
+  return fmt::format("#if defined(__clang__) && defined({})\n  __asm__(\"\" : \"+v\"(x));\n#endif\n",
+                     registers);
+}
+
 /// `vload_half` and `vstore_half` are core OpenCL. They need a pointer, which the compiler optimises away.
-Helper opencl_helper(bool widens, int lanes) {
+Helper opencl_helper(bool widens, int lanes, bool cpu) {
   const std::string n = lanes == 1 ? "" : std::to_string(lanes);
   const std::string name = (widens ? "ckw_to_f32_f16" : "ckw_to_f16_f32") + (lanes == 1 ? "" : "x" + n);
   if (widens) {
     return {.name = name,
             .text = fmt::format(R"(static inline float{0} {1}(ushort{0} bits) {{
-  return vload_half{0}(0, (const half*)&bits);
+  float{0} x = vload_half{0}(0, (const half*)&bits);
+{2}  return x;
 }}
 )",
-                                n, name)};
+                                n, name, cpu ? hide_origin(lanes) : "")};
   }
   return {.name = name,
           .text = fmt::format(R"(static inline ushort{0} {1}(float{0} x) {{
@@ -46,8 +54,8 @@ Expr opencl_convert(Expr value) {
     return b.extract(opencl_convert(b.pack(std::array{first, last, first, last})), 0, lanes);
   }
   const bool widens = value.dtype() != f32;
-  return b.call_pure(opencl_helper(widens, lanes), {.dtype = widens ? f32 : u16, .lanes = lanes},
-                     std::array{value});
+  return b.call_pure(opencl_helper(widens, lanes, b.target().cpu),
+                     {.dtype = widens ? f32 : u16, .lanes = lanes}, std::array{value});
 }
 
 Helper ptx_widen_helper() {

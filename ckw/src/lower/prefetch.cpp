@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/images.h"
 #include "ir/host_value.h"
 #include "lower/access_patterns.h"
 #include "lower/address.h"
@@ -13,6 +14,7 @@ namespace {
 
 /// Nearer than this, the hardware's own prefetcher is ahead already.
 constexpr std::int64_t least_tile_bytes = 1024;
+constexpr int line_bytes = 64;
 
 /// The scalar from which a coordinate of a plain window counts.
 Id origin_of(const tir::Program& program, Id coordinate) {
@@ -56,6 +58,18 @@ bool can_prefetch(const tir::Program& program, const Plan& plan, Id host, Id acc
   }
   return op.kind == Kind::store ? plan[access].time > plan[host].time && !may_stream(program, plan, access)
                                 : moves;
+}
+
+/// Whether a load's next tile is known, and is likely to lie in no cache.
+bool is_far_window(const tir::Program& program, Id load) {
+  const tir::Op& op = program[load];
+  const auto moves = [&](Id coordinate) {
+    return step_to_next_tile(program, load, origin_of(program, coordinate)) > 0;
+  };
+  return !program.tensor_of(op).shared() && is_strided_window(program, op) &&
+         !is_image(program.tensor_of(op).parameter.spec, program.target) &&
+         may_outgrow_caches(program.tensor_of(op).parameter.spec) &&
+         std::ranges::any_of(tir::AccessOperands(program, op).coordinates, moves);
 }
 
 Expr index_at(Lowering& l, Id access, const Point& position, bool in_next_tile) {
@@ -121,6 +135,33 @@ void prefetch(Lowering& l, Id nest, const Point& position) {
   first.coordinates[last] = l.b.extract(position.coordinates[last], 0);
   for (const Id access : l.plan[nest].prefetches)
     l.b.prefetch(data_of(l, access), index_at(l, access, first, l.program[access].kind == Kind::load));
+}
+
+void prefetch_for_transposition(Lowering& l, Id store, Point position) {
+  const int along = l.plan[store].read_axis;
+  const int across = l.plan[store].write_axis;
+  if (!l.plan.rolled || along < 0 || across < 0 || along == across) return;
+  const int lanes = position.coordinates[along].lanes();
+  const PerAxis<int>& shape = l.program[store].type.shape;
+  if (lanes == 1 || shape[along] % lanes != 0 || shape[across] > shape[along]) return;
+  // The copy takes a vector of each row in turn, but memory is faster a row at a time.
+  const Expr turn =
+      l.b.extract(position.coordinates[along], 0) / lanes * shape[across] + position.coordinates[across];
+  position.coordinates[across] = turn / (shape[along] / lanes);
+  position.coordinates[along] = turn % (shape[along] / lanes) * lanes;
+  for (const Reach& reach : l.plan[store].reaches) {
+    const tir::Op& load = l.program[reach.value];
+    if (load.kind != Kind::load || l.plan[reach.value].home != Home::lazy || reach.shifted ||
+        load.type.elements() != l.program[store].type.elements() || !is_far_window(l.program, reach.value))
+      continue;
+    const int vectors_in_line = std::max(line_bytes / (lanes * size_of(load.type.dtype)), 1);
+    if (!turn.facts().multiple_of(vectors_in_line)) continue;
+    Point own{.visit = ++l.visits};
+    for (int axis = 0; axis < load.type.rank; ++axis)
+      own.coordinates[axis] = reach.axes[axis] < 0 ? l.b.index(0) : position.coordinates[reach.axes[axis]];
+    own.registers = own.coordinates;
+    l.b.prefetch(data_of(l, reach.value), index_at(l, reach.value, own, true));
+  }
 }
 
 void prefetch_for_store(Lowering& l, Id store, const Point& position) {

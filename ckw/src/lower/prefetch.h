@@ -14,6 +14,9 @@ void plan_prefetches(const tir::Program& program, Plan& plan);
 /// Issues a nest's prefetches for one of its vectors.
 void prefetch(Lowering& l, Id nest, const Point& position);
 
+/// For each vector that a transposing store loads, asks for one of the next tile.
+void prefetch_for_transposition(Lowering& l, Id store, Point position);
+
 /// Asks for the element at `position` of what a store writes, and of each whole tile that it loads.
 void prefetch_for_store(Lowering& l, Id store, const Point& position);
 

@@ -99,7 +99,10 @@ void lower_store(Lowering& l, Id id) {
   const int slot = l.program.tensor_of(l.program[id]).parameter.spec.rank() + 1;
   copy(
       l, nest_of(l, id), l.plan[id].read_axis,
-      [&](const Point& position) { return evaluate_operand(l, id, slot, position); },
+      [&](const Point& position) {
+        prefetch_for_transposition(l, id, position);
+        return evaluate_operand(l, id, slot, position);
+      },
       [&](const Point& position, Expr value) { store(l, id, position, value); });
 }
 

@@ -114,6 +114,12 @@ class StreamingStore {
 
 }  // namespace
 
+bool may_outgrow_caches(const TensorSpec& spec) {
+  double bytes = size_of(spec.dtype);
+  for (const Extent& dim : spec.dims) bytes *= static_cast<double>(dim.value.value_or(least_tensor_bytes));
+  return bytes >= least_tensor_bytes;
+}
+
 bool may_stream(const tir::Program& program, const Plan& plan, Id store) {
   const tir::Op& op = program[store];
   if (op.kind != Kind::store || !plan.rolled || program.target.language != Language::opencl) return false;
@@ -129,11 +135,8 @@ bool may_stream(const tir::Program& program, const Plan& plan, Id store) {
     return program[other].kind == Kind::reduce && plan[other].cost >= least_hiding_cost;
   };
   if (std::ranges::any_of(program.blocks[op.block].ops, hides_fetching)) return false;
-  double bytes = size_of(spec.dtype);
-  for (const Extent& dim : spec.dims) bytes *= static_cast<double>(dim.value.value_or(least_tensor_bytes));
   const int source_axis = plan[store].read_axis;
-  return size_of(spec.dtype) >= 4 && bytes >= least_tensor_bytes &&
-         (source_axis < 0 || source_axis == axis) &&
+  return size_of(spec.dtype) >= 4 && may_outgrow_caches(spec) && (source_axis < 0 || source_axis == axis) &&
          op.type.shape[axis] * size_of(spec.dtype) >= least_run_bytes;
 }
 

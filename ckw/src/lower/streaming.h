@@ -7,6 +7,8 @@
 
 namespace ckw::lower {
 
+[[nodiscard]] bool may_outgrow_caches(const TensorSpec& spec);
+
 /// Whether a store writes long runs of an output that is large, or may be at launch.
 [[nodiscard]] bool may_stream(const tir::Program& program, const Plan& plan, Id store);
 
