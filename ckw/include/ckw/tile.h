@@ -40,6 +40,7 @@ enum class Scope : std::uint8_t {
 
 /// An immutable array of static shape; a scalar has rank 0. C++ `=` only rebinds the handle.
 /// It has no value until the kernel runs, so C++ `if` cannot test it: use `KernelWriter::if_` or `select`.
+/// Nor can the functions of `std` take it: write `exp(tile)`, which is ckw's, and not `std::exp(tile)`.
 ///
 /// A tile made from a span has no elements past the span's limit. Such missing elements stay missing in all
 /// that is computed from them: stores, assignments, reductions, scans and `dot` pass over them.
@@ -102,6 +103,7 @@ class Span {
   detail::Handle handle_;
 };
 
+class Tensor;
 class Var;
 
 /// What an operation takes: a tile, a variable's present value, a span's positions, or a literal.
@@ -113,6 +115,11 @@ struct Operand {
   template <typename T>
     requires std::is_arithmetic_v<T>
   Operand(T value, Where site = Where::current()) : literal(value), where(site) {}
+  template <std::same_as<Tensor> T>
+  Operand(const T& /*tensor*/) {
+    static_assert(detail::allowed<T>,
+                  "Operations take tiles, not tensors. Get one with writer.load(tensor, {position}).");
+  }
 
   Tile tile{};
   std::optional<Number> literal{};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -198,6 +199,30 @@ class KernelWriter {
 
   /// Generates the kernel. The writer and its tiles are then spent.
   Kernel finish(Where where = Where::current());
+
+  // These only explain mistakes.
+  template <std::same_as<KernelWriter> T>
+  KernelWriter(T& /*writer*/) {
+    static_assert(detail::allowed<T>,
+                  "A writer cannot be copied. Pass it by reference, and capture it with [&].");
+  }
+  template <std::same_as<Tile> T>
+  Span grid(const Operand& /*extent*/, const T& /*size*/) {
+    static_assert(detail::allowed<T>,
+                  "A block's size is a C++ int. For two axes, use writer.grid({rows, 16}, {columns, 16}).");
+    return Span(detail::Handle());
+  }
+  template <std::same_as<Tile> T>
+  Span span(const Operand& /*origin*/, const T& /*size*/) {
+    static_assert(detail::allowed<T>,
+                  "A span's size is a C++ int. To cover a run-time extent, use writer.loop, writer.grid or "
+                  "writer.span(origin, size, limit).");
+    return Span(detail::Handle());
+  }
+  template <typename T = void>
+  void store(const Tensor& /*tensor*/, const Position& /*position*/) {
+    static_assert(detail::allowed<T>, "A store needs a value. Use writer.store(tensor, {position}, value).");
+  }
 
  private:
   [[nodiscard]] detail::Recorder& recorder(Where where) const;
