@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 #include <fstream>
 #include <sstream>
 
@@ -54,16 +55,17 @@ std::vector<TuneResult> tune_file(const Options& options, const Cache& cache) {
   return about(options.file, [&] { return graph::tune(*model.graph, device, tuning, compiling); });
 }
 
-void print_results(const std::vector<TuneResult>& results) {
+void print_results(std::FILE* out, const std::vector<TuneResult>& results) {
   if (results.empty()) {
-    fmt::print("Nothing was tuned: the graph has no kernel with settings, or building it took the budget.\n");
+    fmt::print(out,
+               "Nothing was tuned: the graph has no kernel with settings, or building it took the budget.\n");
     return;
   }
-  fmt::print("{:>10} {:>10} {:>6}  problem, and its settings\n", "before, ms", "after, ms", "trials");
+  fmt::print(out, "{:>10} {:>10} {:>6}  problem, and its settings\n", "before, ms", "after, ms", "trials");
   for (const TuneResult& result : results) {
     std::vector<std::string> settings;
     for (const auto& [name, value] : result.config) settings.push_back(fmt::format("{}={}", name, value));
-    fmt::print("{:10.4f} {:10.4f} {:6}  {:.80}\n{:30}{}{}\n", result.initial_seconds * 1e3,
+    fmt::print(out, "{:10.4f} {:10.4f} {:6}  {:.80}\n{:30}{}{}\n", result.initial_seconds * 1e3,
                result.seconds * 1e3, result.trials.size(), result.key, "", fmt::join(settings, " "),
                result.complete ? "" : " (more are left to try)");
   }
@@ -80,15 +82,16 @@ void tune(const Options& options) {
     refuse(
         "the cache is off, so the results would be lost. Set CKW_CACHE_DIR to a folder, or pass --export.");
 
+  std::FILE* const out = options.export_file == "/dev/stdout" ? stderr : stdout;
   for (const std::string& file : options.merge_files) {
     const std::string text = read_text(file);
-    fmt::print("{}: new or faster results: {}.\n", file,
+    fmt::print(out, "{}: new or faster results: {}.\n", file,
                about(file, [&] { return cache.merge_tuning(text); }));
   }
-  if (!options.file.empty()) print_results(tune_file(options, cache));
+  if (!options.file.empty()) print_results(out, tune_file(options, cache));
   if (exports) {
     offline::save_text(options.export_file, cache.export_tuning());
-    fmt::print("{}: exported results: {}.\n", options.export_file, cache.status().tuning_results);
+    fmt::print(out, "{}: exported results: {}.\n", options.export_file, cache.status().tuning_results);
   }
   if (const std::string problem = cache.status().problem; !problem.empty())
     fmt::print(stderr, "ckw: warning: some results may not be stored: {}\n", problem);

@@ -108,6 +108,27 @@ TEST_F(Command, TunesAndMovesTheResults) {
               HasSubstr("new or faster results: 1."));
 }
 
+TEST_F(Command, KeepsEarlierFilesOnAFullDisk) {
+  // The drivers need files of their own, so the result is larger than any of those.
+  constexpr int rows = 1 << 20;
+  save_floats("many.npy", {rows, 3}, std::vector<float>(3 * rows));
+  for (const char* name : {"y.npy", "t.json"}) write(name, "old");
+  const auto before = tree(".");
+  EXPECT_THAT(shell("ulimit -f 8000; " + ckw + "run affine.json -i x=many.npy -i weight=w.npy").text,
+              HasSubstr("y.npy: cannot write it: File too large"));
+  EXPECT_THAT(shell("ulimit -f 0; " + ckw + "tune --export t.json").text,
+              HasSubstr("t.json: cannot write it: File too large"));
+  EXPECT_TRUE(tree(".") == before);
+}
+
+TEST_F(Command, ExportsNothingButTheResultsToItsStandardOutput) {
+  ASSERT_TRUE(succeeds(ckw + "tune --export plain.json"));
+  for (const char* to : {"> t.json", "| cat > t.json"}) {
+    EXPECT_TRUE(succeeds(ckw + "tune --export /dev/stdout " + to));
+    EXPECT_EQ(read("t.json"), read("plain.json")) << to;
+  }
+}
+
 TEST_F(Command, RunsAnOnnxModel) {
   if (CKW_HAS_ONNX == 0) GTEST_SKIP() << "ckw was built without ONNX";
   // Its input `shape` decides the shape of the output, so it becomes a constant.

@@ -1,14 +1,12 @@
 // Generating folders safely, and loading them into the runtime.
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include <csignal>
 #include <thread>
 
 #include "ckw/ckw.h"
 #include "ckw/runtime/executable.h"
+#include "faults.h"
 #include "scratch.h"
 
 namespace ckw::test {
@@ -170,22 +168,6 @@ TEST_F(Folder, OverwritesNothingOfTheUsers) {
   EXPECT_EQ(tree("."), before);
 }
 
-/// Runs `work` in a process whose files cannot grow past 20 kB. Trying it is an error, or else kills the
-/// process.
-int with_small_disk(bool kills, const std::function<bool()>& work) {
-  const pid_t child = fork();
-  if (child == 0) {
-    const rlimit small{20000, 20000}, no_core{0, 0};
-    setrlimit(RLIMIT_FSIZE, &small);
-    setrlimit(RLIMIT_CORE, &no_core);
-    std::signal(SIGXFSZ, kills ? SIG_DFL : SIG_IGN);
-    _exit(work() ? 0 : 1);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  return status;
-}
-
 TEST_F(Folder, SurvivesAFullDiskAndAKill) {
   const std::vector fresh{scaling("fresh", 3)};
   generate("out", {scaling("old", 2)});
@@ -206,6 +188,64 @@ TEST_F(Folder, SurvivesAFullDiskAndAKill) {
   for (const char* name : {"out", "new"}) generate(name, fresh);
   EXPECT_EQ(std::distance(fs::directory_iterator("."), {}), 2) << "what the kill left is cleared";
   EXPECT_EQ(read("out/notes.txt"), "mine");
+}
+
+/// A generated folder with a file of the user's, and what it becomes.
+struct Regeneration {
+  explicit Regeneration(std::string users_file) : own(std::move(users_file)) {
+    reset();
+    before = tree("work/out");
+    run();
+    after = tree("work/out");
+    everything = tree("work");
+  }
+
+  void reset() const {
+    fs::remove_all("work");
+    generate("work/out", old);
+    write("work/out/" + own, "mine");
+  }
+  void run() const { generate("work/out", fresh); }
+  [[nodiscard]] bool killed_before_call(int number) const {
+    reset();
+    return kill_before_call(number, [&] { run(); });
+  }
+
+  std::string own;
+  std::vector<Kernel> old{scaling("old", 2), scaling("kept", 2)};
+  std::vector<Kernel> fresh{scaling("fresh", 3), scaling("kept", 3)};
+  std::map<std::string, std::string> before, after, everything;
+};
+
+TEST_F(Folder, IsOldOrNewWhereverAKillComes) {
+  const Regeneration job("notes.txt");
+  int still_old = 0, already_new = 0;
+  for (int call = 0; job.killed_before_call(call); ++call) {
+    const auto left = tree("work/out");
+    EXPECT_TRUE(left == job.before || left == job.after) << "killed before call " << call;
+    ++(left == job.before ? still_old : already_new);
+    job.run();
+    EXPECT_TRUE(tree("work") == job.everything) << "killed before call " << call;
+  }
+  EXPECT_GT(still_old, 2 * std::ssize(job.after));
+  EXPECT_GT(already_new, 0);
+}
+
+TEST_F(Folder, ThatCannotChangePlacesIsNeverLoadedHalfDoneAndIsRepaired) {
+  const Regeneration job("src/main.c");
+  int refusals = 0;
+  for (int call = 0; job.killed_before_call(call); ++call) {
+    try {
+      const std::vector<Kernel> loaded = load_kernels("work/out");
+      const std::vector<Kernel>& whole = loaded[0].entry == "old" ? job.old : job.fresh;
+      EXPECT_TRUE(std::ranges::equal(loaded, whole, {}, &Kernel::source, &Kernel::source)) << call;
+    } catch (const Error&) {
+      ++refusals;
+    }
+    job.run();
+    EXPECT_TRUE(tree("work") == job.everything) << "killed before call " << call;
+  }
+  EXPECT_GT(refusals, 0);
 }
 
 TEST_F(Folder, StaysWholeWhenSeveralWriteAtOnce) {

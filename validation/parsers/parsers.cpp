@@ -12,8 +12,8 @@
 #include "ckw/offline.h"
 #include "ckw/onnx/model.h"
 #include "ckw/runtime/cache.h"
+#include "core/files.h"
 #include "offline/contents.h"
-#include "offline/files.h"
 #include "offline/json.h"
 #include "offline/manifest.h"
 
@@ -138,7 +138,7 @@ const Parser& parser_named(std::string_view name) {
 
 MemoryFile::MemoryFile(std::string_view bytes) : descriptor_(memfd_create("input", MFD_CLOEXEC)) {
   ensure(descriptor_ >= 0, "there is no file in memory");
-  offline::write_file(path(), std::array{bytes}, Where::current());
+  write_file(path(), path(), std::array{bytes}, Where::current());
 }
 
 MemoryFile::~MemoryFile() { close(descriptor_); }

@@ -4,7 +4,7 @@
 #include <array>
 #include <filesystem>
 
-#include "offline/files.h"
+#include "core/files.h"
 #include "parsers/parsers.h"
 
 int main(int count, char** arguments) {
@@ -16,8 +16,9 @@ int main(int count, char** arguments) {
     const std::filesystem::path folder = std::filesystem::path(arguments[1]) / parser.name;
     std::filesystem::create_directories(folder);
     int number = 0;
-    for (const std::string_view seed : parser.seeds())
-      ckw::offline::write_file(folder / fmt::format("seed-{}", number++), std::array{seed},
-                               ckw::Where::current());
+    for (const std::string_view seed : parser.seeds()) {
+      const ckw::Path path = folder / fmt::format("seed-{}", number++);
+      ckw::write_file(path, path, std::array{seed}, ckw::Where::current());
+    }
   }
 }

@@ -21,7 +21,8 @@ struct NpyArray {
 /// to 3.
 [[nodiscard]] NpyArray read_npy(const std::string& path, Where where = Where::current());
 
-/// Writes the tensor that `desc` describes in `bytes`, whatever its strides. NumPy has no bf16.
+/// Writes the tensor that `desc` describes in `bytes`, whatever its strides. NumPy has no bf16. A failure
+/// or a kill leaves an earlier file as it was.
 void write_npy(const std::string& path, const TensorDesc& desc, std::span<const std::byte> bytes,
                Where where = Where::current());
 

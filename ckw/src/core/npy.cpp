@@ -5,17 +5,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <array>
 #include <charconv>
 #include <cstdio>
 #include <memory>
 #include <optional>
-#include <system_error>
 
 #include "ckw/host_data.h"
 #include "core/carriers.h"
 #include "core/dense.h"
 #include "core/fail.h"
+#include "core/files.h"
 
 namespace ckw {
 namespace {
@@ -24,12 +24,12 @@ constexpr std::string_view magic = "\x93NUMPY";
 
 class File {
  public:
-  File(const std::string& path, const char* mode, Where where)
-      : path_(path), where_(where), file_(std::fopen(path.c_str(), mode), &std::fclose) {
-    check(file_ != nullptr, "open");
+  File(const std::string& path, Where where)
+      : path_(path), where_(where), file_(std::fopen(path.c_str(), "rb"), &std::fclose) {
+    check_file(file_ != nullptr, "open", path_, where_);
   }
 
-  [[noreturn]] void refuse(std::string_view cause) const { fail(where_, "{}: {}", path_, cause); }
+  [[noreturn]] void refuse(std::string_view cause) const { fail(where_, "{}: {}", path_.string(), cause); }
 
   /// It grows as bytes arrive, so a damaged size cannot ask for more memory than the file fills.
   std::vector<std::byte> read(std::size_t size, std::string_view part) const {
@@ -39,32 +39,18 @@ class File {
       const std::size_t have = bytes.size();
       bytes.resize(std::min(size, have + chunk));
       const std::size_t got = have + std::fread(&bytes[have], 1, bytes.size() - have, file_.get());
-      check(std::ferror(file_.get()) == 0, "read");
+      check_file(std::ferror(file_.get()) == 0, "read", path_, where_);
       if (got < bytes.size())
         refuse(fmt::format("the file ends after {} of the {} bytes of {}", got, size, part));
     }
     return bytes;
   }
 
-  void write(std::span<const std::byte> bytes) const {
-    if (bytes.empty()) return;
-    check(std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size(), "write");
-    check(std::fflush(file_.get()) == 0, "write");
-  }
-
  private:
-  void check(bool done, std::string_view action) const {
-    if (!done) refuse(fmt::format("cannot {} it: {}", action, std::generic_category().message(errno)));
-  }
-
-  std::string path_;
+  Path path_;
   Where where_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
-
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 struct Header {
   std::optional<std::string> descr;
@@ -209,7 +195,7 @@ TensorDesc column_major(const TensorDesc& dense) {
 }  // namespace
 
 NpyArray read_npy(const std::string& path, Where where) {
-  const File file(path, "rb", where);
+  const File file(path, where);
   const Header header = read_header(file);
   const DType dtype = parse_dtype(*header.descr, file);
   const TensorDesc desc = dense_tensor(dtype, *header.shape, file);
@@ -245,10 +231,7 @@ void write_npy(const std::string& path, const TensorDesc& desc, std::span<const 
   std::string start(magic);
   start += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
   start += header;
-
-  const File file(path, "wb", where);
-  file.write(std::as_bytes(std::span(start)));
-  file.write(elements);
+  replace_file(path, std::array<std::string_view, 2>{start, as_text(elements)}, where);
 }
 
 }  // namespace ckw

@@ -142,11 +142,8 @@ class Commit {
   }
 
   void write(const Path& stage) const {
-    for (const OutputFile& file : files_) {
-      as_if_at(
-          folder_ / file.name, stage / file.name,
-          [&](const Path& path) { write_file(path, file.pieces(), where_); }, where_);
-    }
+    for (const OutputFile& file : files_)
+      write_file(stage / file.name, folder_ / file.name, file.pieces(), where_);
   }
 
   bool change_places(const Path& stage) const {

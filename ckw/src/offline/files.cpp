@@ -1,9 +1,6 @@
 #include "offline/files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
 #include <memory>
 
@@ -13,39 +10,11 @@
 #include "core/fail.h"
 
 namespace ckw::offline {
-namespace {
-
-struct Close {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-using File = std::unique_ptr<std::FILE, Close>;
-
-void check(bool done, std::string_view action, const Path& path, Where where) {
-  const int cause = errno;
-  if (!done)
-    fail(where, "{}: cannot {} it: {}", path.string(), action, std::generic_category().message(cause));
-}
-
-void replace_file(const Path& path, const std::function<void(const Path&)>& write, Where where) {
-  const auto write_and_move = [&](const Path& partial) {
-    write(partial);
-    check(std::rename(partial.c_str(), path.c_str()) == 0, "replace", path, where);
-  };
-  // A device or a pipe, such as /dev/stdout, must not be replaced.
-  std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored) || path.parent_path() == "/dev") {
-    write(path);
-    return;
-  }
-  as_if_at(path, path.parent_path() / fmt::format(".ckw-{}.partial", gettid()), write_and_move, where);
-}
-
-}  // namespace
 
 std::string read_file(const Path& path, Where where, std::int64_t limit) {
   constexpr std::size_t chunk = 1 << 16;
-  const File file(std::fopen(path.c_str(), "rb"));
-  check(file != nullptr, "open", path, where);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), &std::fclose);
+  check_file(file != nullptr, "open", path, where);
   std::string text;
   std::error_code no_size;
   const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path, no_size));
@@ -54,35 +23,13 @@ std::string read_file(const Path& path, Where where, std::int64_t limit) {
     const std::size_t have = text.size();
     text.resize(have + chunk);
     text.resize(have + std::fread(&text[have], 1, chunk, file.get()));
-    check(std::ferror(file.get()) == 0, "read", path, where);
+    check_file(std::ferror(file.get()) == 0, "read", path, where);
   }
   return text;
 }
 
-void write_file(const Path& path, std::span<const std::string_view> pieces, Where where) {
-  File file(std::fopen(path.c_str(), "wb"));
-  check(file != nullptr, "create", path, where);
-  for (const std::string_view piece : pieces) {
-    check(piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file.get()) == 1, "write", path, where);
-  }
-  check(std::fclose(file.release()) == 0, "write", path, where);
-}
-
-void as_if_at(const Path& path, const Path& partial, const std::function<void(const Path&)>& write,
-              Where where) {
-  try {
-    write(partial);
-  } catch (const Error& error) {
-    std::remove(partial.c_str());
-    std::string_view cause = message_of(error);
-    if (!cause.starts_with(partial.string())) throw;
-    cause.remove_prefix(partial.string().size());
-    fail(error.kind(), where, "{}{}", path.string(), cause);
-  }
-}
-
 void save_text(const std::string& path, std::string_view text, Where where) {
-  replace_file(path, [&](const Path& partial) { write_file(partial, {&text, 1}, where); }, where);
+  replace_file(path, {&text, 1}, where);
 }
 
 DType npy_type(DType type) {
@@ -103,8 +50,7 @@ void save_npy(const std::string& path, const NpyArray& array, Where where) {
     save_npy(path, for_numpy(array.desc, array.bytes), where);
     return;
   }
-  replace_file(
-      path, [&](const Path& partial) { write_npy(partial.string(), array.desc, array.bytes, where); }, where);
+  write_npy(path, array.desc, array.bytes, where);
 }
 
 void with_files(const std::function<void()>& action, Where where) {

@@ -191,12 +191,22 @@ Json to_json(const Attribute& attribute) {
 std::string print_graph(const Graph& graph, Where where) { return GraphWriter(graph, where).write({}); }
 
 void write_graph(const std::string& path, const Graph& graph, Where where) {
+  const std::optional<Path> file = replaceable_file(path);
+  // Nothing can go beside a pipe or a device.
+  if (!file) {
+    save_text(path, print_graph(graph, where), where);
+    return;
+  }
   // A file is named by its content, so that none of an earlier graph changes before that graph is replaced.
   const auto store = [&](const NpyArray& array) {
     const std::string name =
         fmt::format("{}.{}.npy", Path(path).stem().string(),
                     Checksum().add(to_string(array.desc)).add(as_text(array.bytes)).text());
     save_npy((Path(path).parent_path() / name).string(), array, where);
+    // The graph may be read through a link to it, or by its own name.
+    std::error_code ignored;
+    if (!std::filesystem::equivalent(Path(path).parent_path() / name, file->parent_path() / name, ignored))
+      save_npy((file->parent_path() / name).string(), array, where);
     return name;
   };
   save_text(path, GraphWriter(graph, where).write(store), where);
