@@ -5,6 +5,14 @@ file(GLOB offline_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ckw_offline_tests ${offline_sources})
 target_include_directories(ckw_offline_tests PRIVATE ..)
 target_link_libraries(ckw_offline_tests PRIVATE ckw::runtime fmt::fmt GTest::gmock GTest::gtest_main)
+
+# It is C, like the programs that the tests link it to, so the rules of clang-tidy do not apply.
+find_package(OpenCL REQUIRED)
+add_library(ckw_small_device OBJECT drivers/small_device.c)
+set_target_properties(ckw_small_device PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(ckw_small_device PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+target_link_libraries(ckw_offline_tests PRIVATE ckw_small_device)
+
 target_compile_options(ckw_offline_tests PRIVATE -O0)
 add_dependencies(ckw_offline_tests ckw_cli)
 

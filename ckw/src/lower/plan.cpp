@@ -52,7 +52,13 @@ int choose_threads(const tir::Program& program) {
     });
   }
   program.walk([&](Id id) {
-    if (const int named = threads_named(program[id]); threads % named != 0) {
+    const int named = threads_named(program[id]);
+    if (named > program.target.max_threads) {
+      fail(ErrorKind::does_not_fit, program[id].where,
+           "this spreads over {} threads, past max_threads of {}, which is {}. Spread it over fewer.", named,
+           program.target.name, program.target.max_threads);
+    }
+    if (threads % named != 0) {
       fail(program[id].where,
            "this spreads over {} threads, which must divide the group's {}. Set "
            "WriterOptions::threads.",

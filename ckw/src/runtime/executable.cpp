@@ -44,7 +44,15 @@ class Executable::State {
   }
 
   void reserve(const Sizes& sizes, Where where) {
-    if (sizes.scratch_bytes() > arena_.size()) arena_ = device.allocate(sizes.scratch_bytes(), where);
+    if (sizes.scratch_bytes() <= arena_.size()) return;
+    try {
+      arena_ = device.allocate(sizes.scratch_bytes(), where);
+    } catch (const Error& error) {
+      fail(error.kind(), where,
+           "the graph's intermediate tensors need an arena of {} bytes at these dims: {}. Run it on smaller "
+           "inputs.",
+           sizes.scratch_bytes(), message_of(error));
+    }
   }
 
   const Sizes& bind(Views inputs, Where where) {

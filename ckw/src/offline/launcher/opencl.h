@@ -3,6 +3,7 @@ typedef struct ckw_device {
   cl_command_queue queue;
   cl_context context;
   cl_device_id id;
+  cl_device_type type;
   cl_kernel kernels[CKW_KERNELS + 1][2];
 } ckw_device;
 
@@ -31,15 +32,18 @@ static inline ckw_status ckw_open(ckw_state* s, cl_command_queue queue) {
   CKW_TRY(ckw_check(s, "clRetainCommandQueue", clRetainCommandQueue(queue)));
   device->queue = queue;
   cl_uint units = 0;
-  size_t threads = 0;
+  // A size for each of the device's axes, of which there are usually three. Launches use the first.
+  size_t threads = 0, axes[32] = {0};
   cl_ulong shared = 0;
   CKW_QUERY(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT, device->context);
   CKW_QUERY(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE, device->id);
+  CKW_QUERY(clGetDeviceInfo, device->id, CL_DEVICE_TYPE, device->type);
   CKW_QUERY(clGetDeviceInfo, device->id, CL_DEVICE_MAX_COMPUTE_UNITS, units);
   CKW_QUERY(clGetDeviceInfo, device->id, CL_DEVICE_MAX_WORK_GROUP_SIZE, threads);
+  CKW_QUERY(clGetDeviceInfo, device->id, CL_DEVICE_MAX_WORK_ITEM_SIZES, axes);
   CKW_QUERY(clGetDeviceInfo, device->id, CL_DEVICE_LOCAL_MEM_SIZE, shared);
   s->compute_units = units;
-  s->max_threads = (int64_t)threads;
+  s->max_threads = ckw_min((int64_t)threads, (int64_t)axes[0]);
   s->max_shared_bytes = (int64_t)shared;
   return CKW_OK;
 }
@@ -91,14 +95,30 @@ static inline ckw_status ckw_build(ckw_state* s, int wide) {
   return status != CKW_OK ? status : ckw_check(s, "clCreateKernel", code);
 }
 
+// Explains a launch that failed because the kernel's registers allow it fewer threads than the device has.
+static inline ckw_status ckw_check_group(ckw_state* s, cl_kernel kernel) {
+  size_t most = 0;
+  CKW_TRY(ckw_check(
+      s, "clGetKernelWorkGroupInfo",
+      clGetKernelWorkGroupInfo(kernel, s->device->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL)));
+  if ((size_t)s->kernel->threads <= most) return CKW_OK;
+  return ckw_fail(
+      s, CKW_DOES_NOT_FIT,
+      "it needs %d threads, past its CL_KERNEL_WORK_GROUP_SIZE, %d. Generate it for a target with "
+      "that max_threads",
+      s->kernel->threads, (int)most);
+}
+
 static inline ckw_status ckw_enqueue(ckw_state* s, int wide, const ckw_argument* arguments, int64_t groups) {
   const cl_kernel kernel = s->device->kernels[s->kernel->number][wide];
   for (cl_uint i = 0; arguments[i].size != 0; ++i) {
     CKW_TRY(ckw_check(s, "clSetKernelArg", clSetKernelArg(kernel, i, arguments[i].size, arguments[i].data)));
   }
   const size_t local = (size_t)s->kernel->threads, global = local * (size_t)groups;
-  return ckw_check(s, "clEnqueueNDRangeKernel",
-                   clEnqueueNDRangeKernel(s->device->queue, kernel, 1, NULL, &global, &local, 0, NULL, NULL));
+  const cl_int code =
+      clEnqueueNDRangeKernel(s->device->queue, kernel, 1, NULL, &global, &local, 0, NULL, NULL);
+  if (code == CL_INVALID_WORK_GROUP_SIZE || code == CL_OUT_OF_RESOURCES) CKW_TRY(ckw_check_group(s, kernel));
+  return ckw_check(s, "clEnqueueNDRangeKernel", code);
 }
 
 // Finds where a buffer lies, and how large it is.
@@ -155,7 +175,10 @@ static inline ckw_status ckw_locate_image(ckw_state* s, const ckw_parameter* p, 
 // `bytes` may be NULL. OpenCL has no empty buffers.
 static inline ckw_status ckw_allocate(ckw_state* s, int64_t size, const void* bytes, cl_mem* memory) {
   cl_int code = CL_SUCCESS;
-  *memory = clCreateBuffer(s->device->context, CL_MEM_READ_WRITE, (size_t)ckw_max(size, 1), NULL, &code);
+  // Unless it is asked for host memory, PoCL allocates at the first use, and aborts the process if it cannot.
+  const cl_mem_flags flags =
+      CL_MEM_READ_WRITE | (s->device->type == CL_DEVICE_TYPE_CPU ? CL_MEM_ALLOC_HOST_PTR : 0);
+  *memory = clCreateBuffer(s->device->context, flags, (size_t)ckw_max(size, 1), NULL, &code);
   CKW_TRY(ckw_check(s, "clCreateBuffer", code));
   if (bytes == NULL || size == 0) return CKW_OK;
   return ckw_check(

@@ -44,7 +44,6 @@ int subgroup_size(const cl::Device& device, Where where) {
 }  // namespace
 
 void fail_call(cl_int status, const char* call, Where where) {
-  // A kernel's registers can allow it fewer threads than the device has.
   const ErrorKind kind = status == CL_INVALID_WORK_GROUP_SIZE ? ErrorKind::does_not_fit : ErrorKind::device;
   fail(kind, where, "{} failed with {} ({})", call, status_name(status), status);
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "ckw/runtime/native.h"
 #include "core/fail.h"
@@ -59,11 +60,27 @@ class OpenclModule final : public backend::Module {
       }
     }
     const std::size_t threads = kernel_.threads;
-    check(queue_.enqueueNDRangeKernel(entry_, cl::NullRange, launch.groups * threads, threads),
-          "clEnqueueNDRangeKernel", where);
+    const cl_int status =
+        queue_.enqueueNDRangeKernel(entry_, cl::NullRange, launch.groups * threads, threads);
+    if (status == CL_INVALID_WORK_GROUP_SIZE || status == CL_OUT_OF_RESOURCES) check_group_size(where);
+    check(status, "clEnqueueNDRangeKernel", where);
   }
 
  private:
+  /// A kernel's registers can allow it fewer threads than the device has, whatever size its source requires.
+  /// This only explains a launch that failed, so that a driver which understates the limit loses no kernel.
+  void check_group_size(Where where) const {
+    std::size_t most = 0;
+    check(entry_.getWorkGroupInfo(query<CL_QUEUE_DEVICE>(queue_, where), CL_KERNEL_WORK_GROUP_SIZE, &most),
+          "clGetKernelWorkGroupInfo", where);
+    if (std::cmp_less_equal(kernel_.threads, most)) return;
+    fail(
+        ErrorKind::does_not_fit, where,
+        "{0} needs {1} threads a group, past the limit CL_KERNEL_WORK_GROUP_SIZE, {2}, which the driver sets "
+        "for this kernel. Generate it for a target whose max_threads is {2}, or with smaller tiles.",
+        kernel_.entry, kernel_.threads, most);
+  }
+
   cl::CommandQueue queue_;
   const Kernel& kernel_;
   bool wide_;
