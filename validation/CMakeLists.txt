@@ -30,6 +30,13 @@ target_include_directories(ckw_unit PRIVATE "${PROJECT_SOURCE_DIR}/ckw/src" .)
 target_compile_definitions(ckw_unit PRIVATE CKW_GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 target_link_libraries(ckw_unit PRIVATE ckw::ckw fmt::fmt GTest::gmock GTest::gtest_main)
 
+# A real German locale, whichever locales the system has generated.
+find_program(CKW_LOCALEDEF localedef REQUIRED)
+set(locales "${CMAKE_CURRENT_BINARY_DIR}/locales")
+file(MAKE_DIRECTORY "${locales}")
+add_custom_command(TARGET ckw_unit POST_BUILD COMMAND "${CKW_LOCALEDEF}" -i de_DE -f ISO-8859-1 "${locales}/de_DE" VERBATIM)
+target_compile_definitions(ckw_unit PRIVATE CKW_LOCALE_DIR="${locales}")
+
 # Tests that run on every device.
 file(GLOB suite_sources CONFIGURE_DEPENDS suite/*.cpp)
 add_executable(ckw_suite ${suite_sources})

@@ -280,5 +280,23 @@ TEST_P(OnnxSession, RefusesWrongTensors) {
   EXPECT_TRUE(refuses([&] { session.run({{"x", x}}, {{"y", device().tensor(f32, {4, 2})}}); }, "'y'"));
 }
 
+using OnnxGemm = OnDevice;
+INSTANTIATE_TEST_SUITE_P(, OnnxGemm, every_device(), device_name);
+
+TEST_P(OnnxGemm, DoesNotReadCIfBetaIsZero) {
+  Files files;
+  const onnx::Model model = files.load(parsed(R"(
+    g (float[2, 2] a, float[2, 2] c) => (float[2, 2] without, float[2, 2] with) {
+      without = Gemm<alpha = 2.0, beta = 0.0>(a, a, c)
+      with = Gemm<beta = 0.5>(a, a, c)
+    })"));
+  const onnx::Session session(device(), model, {.compile = {.target = target()}});
+  const onnx::Tensors results =
+      session({{"a", device().tensor(f32, {2, 2}, std::vector{1, 2, 3, 4})},
+               {"c", device().tensor(f32, {2, 2}, std::vector{not_a_number, infinity, -infinity, 2.0})}});
+  EXPECT_THAT(results.at("without").download<double>(), ElementsAre(14, 20, 30, 44));
+  EXPECT_THAT(results.at("with").download<double>(), ElementsAre(testing::IsNan(), infinity, -infinity, 23));
+}
+
 }  // namespace
 }  // namespace ckw::test

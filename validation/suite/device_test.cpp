@@ -1,6 +1,10 @@
-// Devices, buffers and transfers: the execution layer without a kernel.
-#include <array>
+// Devices, their drivers, buffers and transfers.
+#include <elf.h>
 
+#include <array>
+#include <cstring>
+
+#include "suite/adding.h"
 #include "support/harness.h"
 
 namespace ckw::test {
@@ -74,6 +78,29 @@ TEST_P(Devices, TransfersFollowStridesAndConvert) {
   EXPECT_TRUE(refuses([&] { matrix.upload(std::array{1, 2}); }, "has 6 elements, but the host array has 2"));
   EXPECT_TRUE(
       refuses([&] { TensorView{matrix.buffer, {f16, {2}, {0}}}.upload(std::array{1, 2}); }, "overlap"));
+}
+
+TEST_P(Devices, StillOpenAfterADriverWasMissing) {
+  const CudaLibraries missing{.driver = "/no/such/libcuda.so"};
+  EXPECT_TRUE(refuses([&] { (void)Device::open("cuda:0", missing); }, "Install", ErrorKind::device));
+  const bool is_cuda = target().language == Language::cuda;
+  const Device opened = Device::open(GetParam().device, is_cuda ? GetParam().libraries : missing);
+  EXPECT_EQ(step_of(opened, add_step(target(), 1)), 1);
+}
+
+/// PTX would leave the last step to the driver, which may be older than NVRTC.
+TEST(Cubins, AreMachineCodeAndNotPtx) {
+  if (!CKW_HAS_CUDA) GTEST_SKIP() << "NVRTC is part of the CUDA Toolkit";
+  for (const char* name : {"cuda-sm75", "cuda-sm80", "cuda-sm90a"}) {
+    const std::vector<char> image = compile_cubin(add_step(Target::named(name), 1)).image;
+    Elf64_Ehdr header{};
+    ASSERT_GT(image.size(), sizeof(header));
+    std::memcpy(&header, image.data(), sizeof(header));
+    EXPECT_EQ(std::string_view(image.data(), SELFMAG), ELFMAG);
+    EXPECT_EQ(header.e_machine, EM_CUDA);
+    EXPECT_TRUE(std::string_view(image.data(), image.size()).find(".text.add") != std::string_view::npos)
+        << name;
+  }
 }
 
 TEST(MissingDriver, TheErrorSaysWhatToInstall) {

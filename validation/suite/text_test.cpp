@@ -32,6 +32,36 @@ TEST_P(Text, AnyNameOrCommentCompiles) {
   EXPECT_THAT(w.kernel().source, HasSubstr("// The last step.\n"));
 }
 
+/// y = x reversed + the sum of some scalars, of which half are declared before the tensors and half after.
+Kernel add_scalars(const Target& target, const std::vector<std::string>& names) {
+  KernelWriter w("add_scalars", target);
+  Tile sum = w.constant(i32, 0);
+  const auto add = [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) sum = sum + w.scalar(names[i], i32);
+  };
+  add(0, names.size() / 2);
+  const Tensor x = w.input("x", TensorSpec::any(i32, 1));
+  const Tensor y = w.output("y", TensorSpec::any(i32, 1));
+  add(names.size() / 2, names.size());
+  // Locals of those names, which could hide a parameter and still compile.
+  const Span i = w.grid(y.dim(0), 8);
+  for (const std::string& name : names) sum = w.var(name, sum + 1);
+  w.store(y, {i}, w.load(x, {x.dim(0) - 1 - i}) + sum);
+  return w.finish();
+}
+
+TEST_P(Text, NamesHideNoneOfTheGeneratorsOwn) {
+  const std::vector<std::string> names{"x_buffer", "x_offset", "x_dim0", "x_stride0",
+                                       "y_buffer", "y_offset", "y_dim0", "y_stride0"};
+  const std::string plain = add_scalars(target(), {}).source;
+  for (const std::string& name : names) EXPECT_THAT(plain, testing::ContainsRegex(" " + name + "[,)]"));
+
+  const Array x = integers(i32, {9}, -99, 99).placed({.strides = {3}, .offset = 5});
+  Array y(i32, {9}, {.strides = {2}, .offset = 7});
+  run(add_scalars(target(), names), {100, 200, 400, 800, x, y, 1600, 3200, 6400, 12800});
+  EXPECT_TRUE(equals(y, [&](std::int64_t i) { return x[8 - i] + 25500 + 8; }));
+}
+
 TEST_P(Text, LiteralsKeepTheirBits) {
   const std::vector<Number> values{std::numbers::pi, 1.1754944e-37, infinity, -infinity,
                                    not_a_number,     0.0,           -0.0,     4096};

@@ -1,6 +1,8 @@
 // Kernels written for single threads: ids, shared memory, barriers, shuffles, and moving between scopes.
 #include <algorithm>
 #include <future>
+#include <map>
+#include <set>
 
 #include "support/probe.h"
 
@@ -94,26 +96,38 @@ TEST_P(Threads, SubgroupsCanBeSwitchedOff) {
 }
 
 /// Past 48 KiB, CUDA needs an opt-in for each kernel, which another's launch must not lower.
-TEST_P(Threads, LargeAndSmallSharedArraysRunSideBySide) {
-  const auto last_of = [&](int words) {
+TEST_P(Threads, SharedArraysOfAnySizeRunSideBySide) {
+  // y += the size of the array, by way of its last word.
+  const auto through_last_of = [&](int words) {
     KernelWriter w("last", target(), {.threads = 32});
     const Tensor array = w.shared("array", i32, {words});
-    w.loop(words, 32, [&](const Span& i) { w.store(array, {i}, i + 1); });
-    w.store(w.output("y", {i32, {}}), {}, w.load(array, {words - 1}));
-    return build(w.finish());
+    const Span end = w.span(std::max(words - 32, 0), std::min(words, 32));
+    w.store(array, {end}, end + 1);
+    const Tensor y = w.inout("y", {i32, {}});
+    w.store(y, {}, w.load(y, {}) + w.load(array, {words - 1}));
+    Program program = build(w.finish());
+    EXPECT_TRUE(words == 1 || program.kernel().shared_bytes == 4 * words);
+    return program;
   };
   const auto most = static_cast<int>(target().max_shared_bytes / 4);
-  std::vector<std::future<int>> results;
-  const std::array sizes{most, 1, std::min(48 * 1024 / 4 + 1, most)};
-  results.reserve(sizes.size());
-  for (const int words : sizes) {
-    results.push_back(std::async(std::launch::async, [&, program = last_of(words)] {
-      const TensorView y = device().tensor(i32, {});
-      for (int turn = 0; turn < 3; ++turn) program.launch({y});
-      return y.download<int>()[0];
-    }));
-  }
-  for (std::size_t i = 0; i < sizes.size(); ++i) EXPECT_EQ(results[i].get(), sizes[i]);
+  constexpr int free_words = 48 * 1024 / 4;
+  std::map<int, Program> programs;
+  for (const int words : std::set{1, std::min(free_words, most), std::min(free_words + 1, most), most})
+    programs.emplace(words, through_last_of(words));
+
+  // Oclgrind's queues are not thread-safe.
+  const bool is_oclgrind = GetParam().kind == Rig::Kind::oclgrind;
+  const int turns = is_oclgrind ? 3 : 100;
+  const auto launch_often = [&](const Program& program) {
+    const TensorView y = device().tensor(i32, {}, std::array{0});
+    for (int turn = 0; turn < turns; ++turn) program.launch({y});
+    return y.download<int>()[0];
+  };
+  std::map<int, std::future<int>> results;
+  for (const auto& [words, program] : programs)
+    results[words] =
+        std::async(is_oclgrind ? std::launch::deferred : std::launch::async, launch_often, program);
+  for (auto& [words, result] : results) EXPECT_EQ(result.get(), turns * words);
 }
 
 TEST_P(Threads, TakeTilesApartAndAssembleThem) {

@@ -8,6 +8,8 @@
 #include <locale>
 #include <sstream>
 
+#include "ckw/graph.h"
+#include "ckw/offline.h"
 #include "unit/samples.h"
 
 namespace ckw::test {
@@ -32,27 +34,47 @@ TEST(Golden, Sources) {
   expect_golden(transposition(Target::named("cuda-sm80"), {"n", 32}));
 }
 
-/// Numbers as German has them.
-struct Commas : std::numpunct<char> {
- protected:
-  char do_decimal_point() const override { return ','; }
-  char do_thousands_sep() const override { return '.'; }
-  std::string do_grouping() const override { return "\3"; }
+/// German, for C and C++ alike, from the folder in which the build has compiled it.
+class InGerman {
+ public:
+  InGerman() {
+    setenv("LOCPATH", CKW_LOCALE_DIR, 1);
+    std::locale::global(std::locale("de_DE"));
+  }
+  InGerman(const InGerman&) = delete;
+  InGerman& operator=(const InGerman&) = delete;
+  ~InGerman() {
+    std::locale::global(std::locale::classic());
+    unsetenv("LOCPATH");
+  }
 };
 
-std::string source_with_numbers() {
-  KernelWriter w("numbers", Target::named("opencl-gpu"));
+/// A kernel and a graph's kernels, as text. In that locale, the last byte of two names is a letter.
+std::string sources_with_numbers(const Target& target) {
+  KernelWriter w("numbers\xE4", target);
   const Tensor y = w.inout("y", {f32, {8192}});
   w.store(y, {4096}, w.load(y, {0}) * 0.5);
-  return w.finish().source;
+  w.store(w.output("z\xDF", {f64, {}}), {}, 1234.5e-40);
+  std::string text = w.finish().source;
+
+  const graph::Graph graph = offline::parse_graph(R"({"version": 1,
+    "inputs": {"x": {"dtype": "f32", "shape": [4096, 1024]}},
+    "nodes": [{"op": "mul", "in": ["x", 1234.5], "out": "h"}, {"op": "softmax", "in": ["h"], "out": "y"}],
+    "outputs": ["y"]})");
+  for (const Kernel& kernel : graph::plan(graph, target).kernels) text += kernel.source;
+  return text + offline::print_graph(graph);
 }
 
 TEST(Golden, TheLocaleChangesNothing) {
-  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new Commas));
-  const std::string source = source_with_numbers();
-  std::locale::global(before);
-  EXPECT_EQ(source, source_with_numbers());
-  EXPECT_THAT(source, testing::HasSubstr("y[4096] = y[0] * 0.5f;"));
+  for (const std::string& name : Target::names()) {
+    const std::string plain = sources_with_numbers(Target::named(name));
+    EXPECT_THAT(plain, testing::AllOf(testing::HasSubstr("y[4096"), testing::HasSubstr(" * 0.5f;"),
+                                      testing::HasSubstr("1234.5f")));
+    const InGerman german;
+    ASSERT_EQ(std::to_string(0.5), "0,500000");
+    ASSERT_EQ((std::ostringstream() << 4096.5).str(), "4.096,5");
+    EXPECT_EQ(sources_with_numbers(Target::named(name)), plain);
+  }
 }
 
 }  // namespace
