@@ -1,9 +1,11 @@
 // How long the writer takes, from its first call to the finished Kernel.
 #include <memory>
 #include <stdexcept>
+#include <string>
 
 #include "bench/groups.h"
 #include "bench/kernels.h"
+#include "ckw/writer.h"
 
 namespace ckw::bench {
 namespace {
@@ -15,6 +17,22 @@ Contest generate(const std::function<Kernel()>& write) {
       throw std::runtime_error("the source is empty, or differs between runs");
   };
   return {{{"ckw", [=] { *kernel = write(); }, check}}};
+}
+
+/// Each round has a layout conversion, a reduction, a branch, a loop and a store.
+Kernel long_kernel(const Target& target, int rounds) {
+  KernelWriter w("long", target);
+  const Span i = w.span(0, 8);
+  const Tensor y = w.output("y", {f32, {"n", 8, 8}});
+  const Tile turns = w.scalar("turns", i32);
+  Tile x = w.load(w.input("x", {f32, {8, 8}}), {i, i});
+  const Var sum = w.var("sum", x);
+  for (int round = 0; round < rounds; ++round) {
+    x = exp(transpose(x) - reduce_max(x, 1));
+    w.if_(turns > round, [&] { w.for_(0, turns, [&](const Tile&) { sum += x; }); });
+    w.store(y, {round, i, i}, sum);
+  }
+  return w.finish();
 }
 
 }  // namespace
@@ -34,6 +52,9 @@ Group generation_group() {
   add("run-time matmul",
       [](const Target& target) { return matmul(target, {.m = 0, .n = 0, .k = 0, .run_time_sizes = true}); });
   add("causal attention", [](const Target& target) { return attention(target, {12, 1024, 64, true}); });
+  for (const int rounds : {200, 2000})
+    add(std::to_string(rounds) + " rounds",
+        [=](const Target& target) { return long_kernel(target, rounds); });
   return group;
 }
 

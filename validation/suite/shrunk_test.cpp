@@ -42,6 +42,38 @@ TEST_P(Shrunk, BordersTakeUnsignedPositionsPast63Bits) {
   w.check();
 }
 
+/// PoCL 7 let every thread make the last store if the loop, which has a barrier, did not run.
+TEST_P(Shrunk, AMaskHoldsAfterALoopThatDoesNotRun) {
+  Probe w(*this, {.threads = 64});
+  const Input x = w.given("x", {i32, {30}});
+  const Span i = w.grid(30, 16);
+  const Tensor y = w.expect_change("y", {i32, {30}}, 0, [&](int at) { return x(at); });
+  w.for_(0, w.given("turns", i32),
+         [&](const Tile& turn) { w.store(y, {i}, w.load(y, {i}) + cast(turn, i32)); });
+  w.store(y, {i}, w.load(x, {i}));
+  for (const int turns : {0, 3}) w.check({{"turns", turns}});
+}
+
+/// So many conversions are placed all at once.
+TEST_P(Shrunk, ALongChainOfTranspositions) {
+  constexpr int rounds = 20;
+  Probe w(*this, {.threads = 32});
+  const Input x = w.given("x", {i32, {8, 8}});
+  const Span i = w.span(0, 8);
+  Tile values = w.load(x, {i, i});
+  for (int round = 0; round < rounds; ++round)
+    values = w.var("kept", (transpose(values) + 2 * values + round) % 101);
+  const auto expected = [&](int row, int column) {
+    std::pair own(static_cast<int>(x(row, column)), static_cast<int>(x(column, row)));
+    for (int round = 0; round < rounds; ++round)
+      own = {(own.second + (2 * own.first) + round) % 101, (own.first + (2 * own.second) + round) % 101};
+    return own.first;
+  };
+  w.store(w.expect("y", x.spec(), expected), {i, i}, values);
+  w.check();
+  EXPECT_GE(w.kernel().report.conversions, rounds - 1);
+}
+
 TEST_P(Shrunk, AnOverlappingBlockStaysBehindTheBeginningOfItsLoop) {
   Probe w(*this);
   const Tensor y = w.expect("y", {i32, {"n"}}, [](int at) { return at < 10 ? untouched : 1; });

@@ -73,7 +73,8 @@ TEST(Report, BarriersAreOnlyWhereThreadsMeet) {
   EXPECT_EQ(add_exp(gpu, {f32, {"n"}}).report.barriers, 0);
   const Report product = matmul(gpu, "n").report;
   EXPECT_THAT(product.dots, ElementsAre("fma"));
-  EXPECT_EQ(product.barriers, 1);
+  // One in the loop, and one after it.
+  EXPECT_EQ(product.barriers, 2);
   EXPECT_EQ(product.conversions, 0);
   const Report turned = transposition(gpu, 256).report;
   EXPECT_EQ(turned.barriers, 1);

@@ -14,6 +14,7 @@
 #include "lower/lowering.h"
 #include "lower/order.h"
 #include "lower/prefetch.h"
+#include "lower/streaming.h"
 #include "print/printer.h"
 
 namespace ckw::lower {
@@ -120,7 +121,10 @@ Lowering::Lowering(const tir::Program& source, const Plan& decisions, Kernel& re
 Kernel generate(tir::Program& program) {
   order_ops(program);
   Plan plan = make_plan(program);
-  if (plan.rolled) plan_prefetches(program, plan);
+  if (plan.rolled) {
+    plan_streams(program, plan);
+    plan_prefetches(program, plan);
+  }
 
   Kernel kernel;
   kir::Module module = build_module(program, plan, kernel);

@@ -59,7 +59,7 @@ class LayoutInference {
     std::iota(parents_.begin(), parents_.end(), 0);
   }
 
-  std::vector<Reach> run(std::vector<Id> nests) {
+  std::vector<Reach> run(std::vector<Id> nests, bool hurried) {
     for (const Id nest : nests) fix(nest);
     for (const Id nest : nests) tie_reaches(nest);
     if (!conflicts_.empty()) return conflicts_;
@@ -69,7 +69,9 @@ class LayoutInference {
       return std::pair(program_[nest].kind == Kind::dot, nest_type(program_, nest).elements());
     });
     for (const Id nest : nests) {
-      if (!assign(nest)) return {tie_to_cut(nest)};
+      if (assign(nest)) continue;
+      const std::vector<Reach> many = hurried ? ties_across_axes() : std::vector<Reach>();
+      return many.empty() ? std::vector{tie_to_cut(nest)} : many;
     }
     return {};
   }
@@ -214,6 +216,18 @@ class LayoutInference {
     return true;
   }
 
+  /// Without these, no two axes of one tile are tied together.
+  [[nodiscard]] std::vector<Reach> ties_across_axes() const {
+    std::vector<Reach> crossing;
+    for (const Tie& tie : ties_) {
+      bool crosses = false;
+      for (int axis = 0; axis < program_[tie.reach.value].type.rank; ++axis)
+        crosses = crosses || (tie.reach.axes[axis] >= 0 && tie.reach.axes[axis] != axis);
+      if (crosses) crossing.push_back(tie.reach);
+    }
+    return crossing;
+  }
+
   /// Of the ties at this nest, the one with the smallest value; else any that touches one of its axes.
   Reach tie_to_cut(Id nest) {
     const auto touches = [&](const Tie& tie) {
@@ -250,7 +264,7 @@ int preferred_axis(const tir::Program& program, const Plan& plan, Id nest) {
   return writes_first && plan[nest].write_axis >= 0 ? plan[nest].write_axis : plan[nest].read_axis;
 }
 
-std::vector<Reach> infer_layouts(const tir::Program& program, Plan& plan) {
+std::vector<Reach> infer_layouts(const tir::Program& program, Plan& plan, bool hurried) {
   std::vector<Id> shared_nests;
   program.walk([&](Id id) {
     if (!is_nest(program, plan, id)) return;
@@ -262,7 +276,7 @@ std::vector<Reach> infer_layouts(const tir::Program& program, Plan& plan) {
     }
   });
   return shared_nests.empty() ? std::vector<Reach>()
-                              : LayoutInference(program, plan).run(std::move(shared_nests));
+                              : LayoutInference(program, plan).run(std::move(shared_nests), hurried);
 }
 
 }  // namespace ckw::lower

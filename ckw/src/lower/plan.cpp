@@ -12,6 +12,9 @@
 namespace ckw::lower {
 namespace {
 
+/// Each round of planning reads the whole kernel, and may add only one conversion.
+constexpr int careful_rounds = 16;
+
 /// The threads that an op's distribution or shuffle names.
 int threads_named(const tir::Op& op) {
   if (op.kind == Kind::shuffle) return op.get<int>();
@@ -96,10 +99,10 @@ Plan make_plan(tir::Program& program) {
   Plan plan{.threads = choose_threads(program), .ops = std::vector<OpPlan>(program.ops.size())};
   plan.rolled = program.target.cpu && plan.threads == 1;
   plan_dots(program, plan);
-  while (true) {
+  for (int round = 0;; ++round) {
     plan_storage(program, plan);
     find_reaches(program, plan);
-    const std::vector<Reach> conflicts = infer_layouts(program, plan);
+    const std::vector<Reach> conflicts = infer_layouts(program, plan, round >= careful_rounds);
     if (conflicts.empty()) break;
     for (const Reach& reach : conflicts) convert_layout(program, plan, reach);
   }

@@ -98,6 +98,8 @@ struct OpPlan {
   int element_bytes = 0;
   /// Roughly the instructions that its lazy values take for each element.
   int cost = 0;
+  /// For a CPU's store: whether it bypasses the caches if its tensor turns out to be large.
+  bool may_stream = false;
   /// Loads and stores whose memory it asks a CPU to fetch.
   std::vector<Id> prefetches{};
 
@@ -137,8 +139,9 @@ void plan_storage(const tir::Program& program, Plan& plan);
 /// Finds what each nest reaches.
 void find_reaches(const tir::Program& program, Plan& plan);
 /// Gives each nest a layout. Returns the reaches that cannot be served from registers; if there are any, they
-/// must be staged and the steps from plan_storage on repeated.
-[[nodiscard]] std::vector<Reach> infer_layouts(const tir::Program& program, Plan& plan);
+/// must be staged and the steps from plan_storage on repeated. With `hurried`, it may return more than it
+/// must, which spares repeats.
+[[nodiscard]] std::vector<Reach> infer_layouts(const tir::Program& program, Plan& plan, bool hurried);
 
 // Shared by the steps and the lowering.
 

@@ -56,8 +56,7 @@ bool can_prefetch(const tir::Program& program, const Plan& plan, Id host, Id acc
     if (plan[needed].time > plan[host].time) return false;
     moves = moves || step_to_next_tile(program, access, origin) > 0;
   }
-  return op.kind == Kind::store ? plan[access].time > plan[host].time && !may_stream(program, plan, access)
-                                : moves;
+  return op.kind == Kind::store ? plan[access].time > plan[host].time && !plan[access].may_stream : moves;
 }
 
 /// Whether a load's next tile is known, and is likely to lie in no cache.
@@ -113,7 +112,7 @@ void plan_prefetches(const tir::Program& program, Plan& plan) {
       if (!is_nest(program, plan, id) || nest_type(program, id).elements() * 4 < least_tile_bytes) continue;
       ++passes;
       const bool computes =
-          program[id].kind == Kind::reduce || program[id].kind == Kind::map || may_stream(program, plan, id);
+          program[id].kind == Kind::reduce || program[id].kind == Kind::map || plan[id].may_stream;
       if (computes && (host == none || plan[id].cost >= plan[host].cost)) host = id;
     }
     if (host == none) continue;

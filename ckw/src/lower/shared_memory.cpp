@@ -110,6 +110,11 @@ void SharedMemory::branch(kir::Expr condition, const kir::Builder::Body& then,
   merge(first);
 }
 
+void SharedMemory::rejoin(int before) {
+  // To PoCL 7, a loop that may not run is a branch too, and what follows it is a part of that.
+  if (barriers_ > before && b_.target().language == Language::opencl) synchronise(orders_global_);
+}
+
 void SharedMemory::leave() {
   b_.return_();
   barriers_at_return_ = barriers_;
@@ -130,6 +135,7 @@ void SharedMemory::repeated(const kir::Builder::Body& body) {
 
 void SharedMemory::repeat_while(const std::function<kir::Expr()>& condition, const kir::Builder::Body& body) {
   State at_exit;
+  const int before = barriers_;
   const std::size_t depth = heads_.size();
   const auto test = [&] {
     begin_iteration();
@@ -145,6 +151,7 @@ void SharedMemory::repeat_while(const std::function<kir::Expr()>& condition, con
   if (at_exit.open_loops > 0) --at_exit.open_loops;
   state_.open_loops = std::min(state_.open_loops, depth);
   merge(at_exit);
+  rejoin(before);
 }
 
 void SharedMemory::begin_iteration() {
@@ -158,10 +165,12 @@ void SharedMemory::end_iteration() {
   if (state_.open_loops > 0) --state_.open_loops;
 }
 
-void SharedMemory::optional(const kir::Builder::Body& body) {
+void SharedMemory::optional(kir::Expr runs, const kir::Builder::Body& body) {
   const State entry = state_;
+  const int before = barriers_;
   body();
   merge(entry);
+  if (!runs.constant()) rejoin(before);
 }
 
 }  // namespace ckw::lower

@@ -52,8 +52,8 @@ class SharedMemory {
   /// Wraps what a loop repeats.
   void repeated(const kir::Builder::Body& body);
   void repeat_while(const std::function<kir::Expr()>& condition, const kir::Builder::Body& body);
-  /// Wraps code that may run no time at all.
-  void optional(const kir::Builder::Body& body);
+  /// Wraps a loop, which may run no time at all.
+  void optional(kir::Expr runs, const kir::Builder::Body& body);
   /// Builder::return_.
   void leave();
   /// At the end of the kernel.
@@ -76,6 +76,8 @@ class SharedMemory {
   void end_iteration();
   void synchronise(bool global);
   void merge(const State& other);
+  /// After a loop. `before` counts the barriers that were there when it began.
+  void rejoin(int before);
   [[nodiscard]] bool conflicts(std::span<const MemoryUse> uses) const;
 
   kir::Builder& b_;

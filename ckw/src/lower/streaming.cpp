@@ -112,17 +112,9 @@ class StreamingStore {
   Expr streams_;
 };
 
-}  // namespace
-
-bool may_outgrow_caches(const TensorSpec& spec) {
-  double bytes = size_of(spec.dtype);
-  for (const Extent& dim : spec.dims) bytes *= static_cast<double>(dim.value.value_or(least_tensor_bytes));
-  return bytes >= least_tensor_bytes;
-}
-
-bool may_stream(const tir::Program& program, const Plan& plan, Id store) {
+bool writes_long_runs(const tir::Program& program, const Plan& plan, Id store) {
   const tir::Op& op = program[store];
-  if (op.kind != Kind::store || !plan.rolled || program.target.language != Language::opencl) return false;
+  if (op.kind != Kind::store) return false;
   const tir::Declaration& tensor = program.tensor_of(op);
   const TensorSpec& spec = tensor.parameter.spec;
   const int axis = plan[store].write_axis;
@@ -131,17 +123,32 @@ bool may_stream(const tir::Program& program, const Plan& plan, Id store) {
     return false;
   if (!is_strided_window(program, op) || !moves_plain_elements(program, op) || writes_image(program, store))
     return false;
-  const auto hides_fetching = [&](Id other) {
-    return program[other].kind == Kind::reduce && plan[other].cost >= least_hiding_cost;
-  };
-  if (std::ranges::any_of(program.blocks[op.block].ops, hides_fetching)) return false;
   const int source_axis = plan[store].read_axis;
   return size_of(spec.dtype) >= 4 && may_outgrow_caches(spec) && (source_axis < 0 || source_axis == axis) &&
          op.type.shape[axis] * size_of(spec.dtype) >= least_run_bytes;
 }
 
+}  // namespace
+
+bool may_outgrow_caches(const TensorSpec& spec) {
+  double bytes = size_of(spec.dtype);
+  for (const Extent& dim : spec.dims) bytes *= static_cast<double>(dim.value.value_or(least_tensor_bytes));
+  return bytes >= least_tensor_bytes;
+}
+
+void plan_streams(const tir::Program& program, Plan& plan) {
+  if (program.target.language != Language::opencl) return;
+  const auto hides_fetching = [&](Id id) {
+    return program[id].kind == Kind::reduce && plan[id].cost >= least_hiding_cost;
+  };
+  for (const tir::Block& block : program.blocks) {
+    if (std::ranges::any_of(block.ops, hides_fetching)) continue;
+    for (const Id id : block.ops) plan[id].may_stream = writes_long_runs(program, plan, id);
+  }
+}
+
 bool store_streaming(Lowering& l, Id store) {
-  if (!may_stream(l.program, l.plan, store)) return false;
+  if (!l.plan[store].may_stream) return false;
   const Nest nest = nest_of(l, store);
   if (nest.channel_axis >= 0 || nest.lanes == 1) return false;
   const StreamingStore writer(l, store, nest);

@@ -9,8 +9,8 @@ namespace ckw::lower {
 
 [[nodiscard]] bool may_outgrow_caches(const TensorSpec& spec);
 
-/// Whether a store writes long runs of an output that is large, or may be at launch.
-[[nodiscard]] bool may_stream(const tir::Program& program, const Plan& plan, Id store);
+/// Fills in OpPlan::may_stream, for a CPU.
+void plan_streams(const tir::Program& program, Plan& plan);
 
 /// Lowers the store and gives true, if it may stream and its nest has the plain form.
 [[nodiscard]] bool store_streaming(Lowering& l, Id store);

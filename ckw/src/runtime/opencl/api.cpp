@@ -67,7 +67,10 @@ DeviceInfo describe(const cl::Device& device, std::string id, Where where) {
     target.vector_bytes =
         std::clamp(4 * to_int(query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device, where)), 16, 64);
   }
-  target.subgroup_size = subgroup_size(device, where);
+  // PoCL 7.1 makes shuffles of barriers, and then runs code that only some work-items should.
+  const bool emulates_shuffles =
+      cpu && query<CL_PLATFORM_NAME>(platform, where) == "Portable Computing Language";
+  target.subgroup_size = emulates_shuffles ? 1 : subgroup_size(device, where);
   target.max_threads = max_threads;
   target.compute_units = to_int(query<CL_DEVICE_MAX_COMPUTE_UNITS>(device, where));
   target.max_shared_bytes = to_int(query<CL_DEVICE_LOCAL_MEM_SIZE>(device, where));
