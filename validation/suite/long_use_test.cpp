@@ -1,4 +1,4 @@
-// The runtime in long use, and when memory runs out. With CKW_LONG_RUN set, the counts are the full ones.
+// The runtime in long use, and when memory runs out. CKW_LONG_RUN asks for 1,000 real compiles.
 #include <gmock/gmock.h>
 #include <malloc.h>
 #include <sys/resource.h>
@@ -65,7 +65,7 @@ TEST_P(Leaks, NoneFromCompilingKernels) {
     ++step;
     EXPECT_EQ(step_of(own, add_step(target(), step)), step);
   };
-  // PoCL's LLVM keeps some of each source that it has not seen before.
+  // PoCL keeps about 8 kB for each source that it has not seen before.
   const int fresh = is_long_run() ? 1000 : 10;
   EXPECT_LT(leak_of(fresh, compile_new), 64 << 10);
 
@@ -87,7 +87,7 @@ TEST_P(Leaks, NoneFromLaunches) {
     for (int i = 0; i < 100; ++i) program.launch({x});
     device().finish();
   };
-  const int hundreds = simulated() && !is_long_run() ? 10 : 1000;
+  constexpr int hundreds = 1000;
   EXPECT_LT(leak_of(hundreds, hundred_launches), 100);
   EXPECT_THAT(x.download<int>(), ElementsAre(100 * hundreds));
 }
