@@ -20,7 +20,7 @@ target_link_libraries(ckw_emulator PRIVATE Boost::context fmt::fmt ${CMAKE_DL_LI
 target_compile_options(ckw_emulator PRIVATE -O2 -fno-sanitize=all -fno-omit-frame-pointer
                                             -fno-optimize-sibling-calls -fno-semantic-interposition)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map")
-target_link_options(ckw_emulator PRIVATE "LINKER:--version-script=${exports}")
+target_link_options(ckw_emulator PRIVATE -fno-sanitize=all "LINKER:--version-script=${exports}")
 set_target_properties(ckw_emulator PROPERTIES LINK_DEPENDS "${exports}")
 set_source_files_properties(src/matrix.cpp src/clock.cpp PROPERTIES COMPILE_OPTIONS -O3)
 

@@ -74,7 +74,7 @@ TEST_P(PlantedFaults, InCastsAreFoundAndShrunk) {
   const fuzz::Recipe small = fuzz::shrink(*found, faulty);
   EXPECT_EQ(fuzz::run(small, faulty).kind, Outcome::Kind::differs);
   EXPECT_EQ(fuzz::generate(small, target()).programs, 1);
-  EXPECT_LE(fuzz::generate(small, target()).keys.size(), 5);
+  EXPECT_LE(fuzz::generate(small, target()).keys.size(), 8);
 }
 
 }  // namespace

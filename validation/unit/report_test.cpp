@@ -73,8 +73,8 @@ TEST(Report, BarriersAreOnlyWhereThreadsMeet) {
   EXPECT_EQ(add_exp(gpu, {f32, {"n"}}).report.barriers, 0);
   const Report product = matmul(gpu, "n").report;
   EXPECT_THAT(product.dots, ElementsAre("fma"));
-  // One in the loop, and one after it.
-  EXPECT_EQ(product.barriers, 2);
+  // One in the loop. Since that may not run, PoCL needs one after it and one at the end.
+  EXPECT_EQ(product.barriers, 3);
   EXPECT_EQ(product.conversions, 0);
   const Report turned = transposition(gpu, 256).report;
   EXPECT_EQ(turned.barriers, 1);

@@ -18,7 +18,10 @@ constexpr int most_unrolled = 256;
 /// The same for all their instructions, of which ptxas takes about 10,000 a second.
 constexpr int most_unrolled_cost = 16384;
 /// And for all of a kernel's nests.
-constexpr int most_kernel_cost = 8 * most_unrolled_cost;
+constexpr int most_kernel_cost = 3 * most_unrolled_cost;
+/// Towards that, a branch for each element counts as this much, and a nest that spills four times over.
+constexpr int test_cost = 8;
+constexpr int most_unspilled = 128;
 /// What an element's own address and border tests take.
 constexpr int gather_cost = 16;
 constexpr int long_row = 1024;
@@ -96,13 +99,14 @@ class UnrolledLoops {
       : l_(l), nest_(nest), lanes_(lanes), limits_(limits), visit_(visit), order_(loop_order(nest)) {
     std::int64_t elements = 1;
     for (const AxisLayout& axis : nest.layout) elements *= axis.registers();
-    const std::int64_t cost = elements * std::max(nest.cost, 1);
+    const std::int64_t cost = elements * nest.cost;
     if (elements > 1 && (cost > most_unrolled_cost || l.unrolled_cost + cost > most_kernel_cost)) {
       unroll_ = 1;
     } else if (elements > most_unrolled) {
       unroll_ = 0;
     } else {
-      l.unrolled_cost += cost;
+      const bool tests = std::ranges::any_of(limits, [](Expr limit) { return static_cast<bool>(limit); });
+      l.unrolled_cost += (cost + (tests ? elements * test_cost : 0)) * (elements > most_unspilled ? 4 : 1);
     }
   }
 
@@ -216,7 +220,7 @@ void group_channels(const Lowering& l, Id id, Nest& nest) {
 /// With a combiner's operations and the addresses of gathers.
 int cost_of(const Lowering& l, Id nest) {
   const tir::Op& op = l.program[nest];
-  int cost = l.plan[nest].cost;
+  int cost = 1 + l.plan[nest].cost;
   const auto add_map = [&](Id id) {
     if (l.program[id].kind == Kind::map) cost += op_info(l.program[id].get<Opcode>()).cost;
   };

@@ -79,16 +79,14 @@ void SharedMemory::merge(const State& other) {
 
 void SharedMemory::branch(kir::Expr condition, const kir::Builder::Body& then,
                           const kir::Builder::Body& otherwise) {
-  // PoCL lets all threads follow the first one through conditions that stand between a barrier and the end of
-  // a branch, so a branch that has a barrier ends with one.
   bool has_barrier = false;
   const auto closed = [&](const kir::Builder::Body& body) {
     const int before = barriers_;
     body();
-    has_barrier = barriers_ > before && !condition.constant() && b_.target().language == Language::opencl;
-    if (has_barrier) synchronise(orders_global_);
+    has_barrier = !condition.constant() && close(before);
   };
   // The builder may run either body, or neither.
+  const int at_entry = barriers_;
   const State entry = state_;
   State first = entry;
   const kir::Builder::Body first_body = [&] {
@@ -108,23 +106,24 @@ void SharedMemory::branch(kir::Expr condition, const kir::Builder::Body& then,
     b_.if_(~condition, [&] { closed(otherwise); });
   }
   merge(first);
+  if (!condition.constant()) close(at_entry);
 }
 
-void SharedMemory::rejoin(int before) {
-  // To PoCL 7, a loop that may not run is a branch too, and what follows it is a part of that.
-  if (barriers_ > before && b_.target().language == Language::opencl) synchronise(orders_global_);
+bool SharedMemory::close(int before) {
+  if (barriers_ == before || b_.target().language != Language::opencl) return false;
+  synchronise(orders_global_);
+  barriers_at_fork_ = barriers_at_fork_.value_or(0);
+  return true;
 }
 
 void SharedMemory::leave() {
   b_.return_();
-  barriers_at_return_ = barriers_;
+  barriers_at_fork_ = barriers_;
 }
 
 void SharedMemory::finish() {
-  // To PoCL, all that follows a return is a branch. If a barrier follows the last return, every thread that
-  // gets this far does.
-  if (b_.target().language == Language::opencl && barriers_ > barriers_at_return_.value_or(barriers_))
-    synchronise(orders_global_);
+  // If a barrier follows the last return, every thread that gets this far passes it.
+  if (barriers_at_fork_) close(*barriers_at_fork_);
 }
 
 void SharedMemory::repeated(const kir::Builder::Body& body) {
@@ -151,7 +150,7 @@ void SharedMemory::repeat_while(const std::function<kir::Expr()>& condition, con
   if (at_exit.open_loops > 0) --at_exit.open_loops;
   state_.open_loops = std::min(state_.open_loops, depth);
   merge(at_exit);
-  rejoin(before);
+  close(before);
 }
 
 void SharedMemory::begin_iteration() {
@@ -165,12 +164,18 @@ void SharedMemory::end_iteration() {
   if (state_.open_loops > 0) --state_.open_loops;
 }
 
-void SharedMemory::optional(kir::Expr runs, const kir::Builder::Body& body) {
+void SharedMemory::loop(std::string_view name, kir::Expr begin, kir::Expr end, kir::Expr step,
+                        const std::function<void(kir::Expr)>& body) {
   const State entry = state_;
   const int before = barriers_;
-  body();
+  const bool may_be_skipped = !(begin < end).constant();
+  b_.for_(name, begin, end, step, 0, [&](kir::Expr counter) {
+    repeated([&] { body(counter); });
+    // One that runs at most once is printed as a branch.
+    if (may_be_skipped && counter == begin) close(before);
+  });
   merge(entry);
-  if (!runs.constant()) rejoin(before);
+  if (may_be_skipped) close(before);
 }
 
 }  // namespace ckw::lower

@@ -52,8 +52,9 @@ class SharedMemory {
   /// Wraps what a loop repeats.
   void repeated(const kir::Builder::Body& body);
   void repeat_while(const std::function<kir::Expr()>& condition, const kir::Builder::Body& body);
-  /// Wraps a loop, which may run no time at all.
-  void optional(kir::Expr runs, const kir::Builder::Body& body);
+  /// Builder::for_.
+  void loop(std::string_view name, kir::Expr begin, kir::Expr end, kir::Expr step,
+            const std::function<void(kir::Expr)>& body);
   /// Builder::return_.
   void leave();
   /// At the end of the kernel.
@@ -76,15 +77,19 @@ class SharedMemory {
   void end_iteration();
   void synchronise(bool global);
   void merge(const State& other);
-  /// After a loop. `before` counts the barriers that were there when it began.
-  void rejoin(int before);
+  /// Ends code that not all groups run with a barrier, if it is OpenCL and has added any to the count
+  /// `before`. PoCL lets all threads follow the first one through the conditions between a barrier and such
+  /// an end.
+  bool close(int before);
   [[nodiscard]] bool conflicts(std::span<const MemoryUse> uses) const;
 
   kir::Builder& b_;
   bool alone_;
   bool orders_global_;
   int barriers_ = 0;
-  std::optional<int> barriers_at_return_;
+  /// To PoCL, all that follows a return or a barrier under a condition is a branch. If there is either, this
+  /// is the count at the last return, or 0.
+  std::optional<int> barriers_at_fork_;
   std::optional<kir::Helper> partial_barrier_;
   std::vector<Array> arrays_;
   State state_;

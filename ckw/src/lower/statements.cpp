@@ -193,11 +193,9 @@ void lower_counted_loop(Lowering& l, Id loop, const std::function<void(Expr)>& b
   const Expr end = scalar(l, op.operands[1]);
   const Expr step = scalar(l, op.operands[2]);
   ++l.loop_depth;
-  l.shared.optional(begin < end, [&] {
-    l.b.for_(name_of(l, counter), begin, end, step, 0, [&](Expr value) {
-      l.slots[counter].scalar = value;
-      l.shared.repeated([&] { body(value); });
-    });
+  l.shared.loop(name_of(l, counter), begin, end, step, [&](Expr value) {
+    l.slots[counter].scalar = value;
+    body(value);
   });
   --l.loop_depth;
 }
