@@ -54,6 +54,23 @@ TEST_P(ShortRows, OfARunTimeLengthShareAGroup) {
   ops::softmax(w, x, ops::from(w, x), ops::into(w, w.expect("y", x.spec(), share, {.relative = 1e-5})));
   for (const auto& [m, n] : {std::pair{33, 9}, {31, 1}, {65, 3}, {2, 120}, {3, 121}, {0, 5}, {5, 0}})
     w.check({{"m", m}, {"n", n}});
+  if (!target().cpu) return;
+  const auto groups = [&](std::int64_t n) {
+    const TensorDesc desc(f32, {2, 33, n});
+    return w.kernel().groups.evaluate(std::array{Binding{.tensor = &desc}, Binding{.tensor = &desc}}, 1);
+  };
+  EXPECT_EQ(groups(120), 4);
+  EXPECT_EQ(groups(121), 66);
+}
+
+TEST_P(ShortRows, MayTakeTheirLengthFromData) {
+  Probe w(*this, {.threads = 0});
+  const Input x = w.given("x", {i32, {3, 20}});
+  const Tile length = w.load(w.given("length", {i32, {1}}, 11, 11), {0});
+  const Tensor y = w.expect("y", {i32, {3, 1}},
+                            [&](int row) { return sum_over(0, 11, [&](int i) { return x(row, i); }); });
+  ops::reduce(w, ops::Reduction::sum, ops::Domain({3, length}), {1}, ops::from(w, x), ops::into(w, y));
+  w.check();
 }
 
 TEST_P(ShortRows, OfARunTimeLengthNeedRoomForAllRows) {

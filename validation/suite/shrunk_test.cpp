@@ -54,7 +54,7 @@ TEST_P(Shrunk, AMaskHoldsAfterALoopThatDoesNotRun) {
   for (const int turns : {0, 3}) w.check({{"turns", turns}});
 }
 
-/// So many conversions are placed all at once.
+/// More conversions than the planner places one by one.
 TEST_P(Shrunk, ALongChainOfTranspositions) {
   constexpr int rounds = 20;
   Probe w(*this, {.threads = 32});
@@ -80,6 +80,19 @@ TEST_P(Shrunk, AnOverlappingBlockStaysBehindTheBeginningOfItsLoop) {
   w.loop(y.dim(0), 8, {.begin = 10}, [&](const Span& block) { w.store(y, {w.overlapping(block)}, 1); });
   w.check({{"n", 21}});
   EXPECT_TRUE(refuses([&] { w.check({{"n", 12}}); }, "is at least its size, 8"));
+}
+
+TEST_P(Shrunk, ARequirementOnANarrowedValueSaysNothingOfTheWideOne) {
+  KernelWriter w("narrowed", target());
+  const Tensor y = w.output("y", {i32, {"n"}});
+  const Tile length = w.scalar("length", i64);
+  w.require(cast(length, i32) <= y.dim(0), "it fits");
+  w.store(y, {w.grid(length, 1024)}, 1);
+  const Program program = build(w.finish());
+  Array few(i32, {3});
+  run(program, {few, 3});
+  EXPECT_TRUE(equals(few, {1, 1, 1}));
+  EXPECT_TRUE(refuses([&] { run(program, {few, (std::int64_t{1} << 32) + 3}); }, "y.dim(0) is at least"));
 }
 
 /// A launch excuses a short tensor if it finds that the branch which writes it is not taken.

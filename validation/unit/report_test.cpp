@@ -142,6 +142,17 @@ TEST(Report, OnlyElementwiseKernelsRunInPlace) {
   }
 }
 
+TEST(Barriers, DoNotFollowAReturnOfSomeThreads) {
+  KernelWriter w("early", Target::named("opencl-gpu"), {.threads = 64});
+  const Tensor y = w.output("y", {i32, {3}});
+  w.if_(w.scalar("wanted", boolean), [&] {
+    w.barrier();
+    w.if_(w.thread_id() >= 3, [&] { w.return_(); });
+    w.store(y, {w.thread_id()}, 1);
+  });
+  EXPECT_EQ(w.finish().report.barriers, 1);
+}
+
 // Without it, PoCL can let all threads follow the first one past the store's condition.
 TEST(Barriers, EndAnOpenclKernelInWhichOneFollowsAReturn) {
   const auto barriers = [](bool returns) {

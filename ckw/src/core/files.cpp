@@ -5,7 +5,7 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <memory>
+#include <random>
 #include <system_error>
 #include <utility>
 
@@ -14,16 +14,8 @@
 namespace ckw {
 namespace {
 
-using OpenFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
-
 /// As many as Linux follows.
 constexpr int max_links = 40;
-
-OpenFile open_file(const Path& path, const char* mode, const Path& name, Where where) {
-  OpenFile file(std::fopen(path.c_str(), mode), &std::fclose);
-  check_file(file != nullptr, "open", name, where);
-  return file;
-}
 
 void write_and_close(OpenFile file, const Path& name, std::span<const std::string_view> pieces, Where where) {
   for (const std::string_view piece : pieces)
@@ -35,10 +27,9 @@ void write_and_close(OpenFile file, const Path& name, std::span<const std::strin
 /// The hidden file beside the one that it will replace.
 class PartialFile {
  public:
+  // Threads in two containers can have one id.
   explicit PartialFile(const Path& file)
-      : path_(file.parent_path() / fmt::format(".ckw-{}.partial", gettid())) {
-    std::remove(path_.c_str());
-  }
+      : path_(file.parent_path() / fmt::format(".ckw-{}-{:x}.partial", gettid(), std::random_device()())) {}
   PartialFile(const PartialFile&) = delete;
   PartialFile& operator=(const PartialFile&) = delete;
   ~PartialFile() { std::remove(path_.c_str()); }
@@ -53,7 +44,8 @@ class PartialFile {
 void inherit_access(std::FILE* fresh, const Path& file) {
   struct stat old{};
   if (stat(file.c_str(), &old) != 0) return;
-  [[maybe_unused]] const int owned = fchown(fileno(fresh), old.st_uid, old.st_gid);
+  [[maybe_unused]] const bool owned = fchown(fileno(fresh), old.st_uid, old.st_gid) == 0 ||
+                                      fchown(fileno(fresh), static_cast<uid_t>(-1), old.st_gid) == 0;
   fchmod(fileno(fresh), old.st_mode & ACCESSPERMS);
 }
 
@@ -63,6 +55,12 @@ void check_file(bool done, std::string_view action, const Path& path, Where wher
   const int cause = errno;
   if (!done)
     fail(where, "{}: cannot {} it: {}", path.string(), action, std::generic_category().message(cause));
+}
+
+OpenFile open_file(const Path& path, const char* mode, const Path& name, Where where) {
+  OpenFile file(std::fopen(path.c_str(), mode), &std::fclose);
+  check_file(file != nullptr, "open", name, where);
+  return file;
 }
 
 void write_file(const Path& path, const Path& name, std::span<const std::string_view> pieces, Where where) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -12,11 +14,15 @@
 namespace ckw {
 
 using Path = std::filesystem::path;
+using OpenFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 /// Unless `done`, fails with the cause in `errno`.
 void check_file(bool done, std::string_view action, const Path& path, Where where);
 
-/// Writes in place. Errors speak of `name`.
+/// Errors speak of `name`.
+[[nodiscard]] OpenFile open_file(const Path& path, const char* mode, const Path& name, Where where);
+
+/// Writes in place.
 void write_file(const Path& path, const Path& name, std::span<const std::string_view> pieces, Where where);
 
 /// The file that `path` leads to through any symbolic links, which need not exist yet. There is none if no

@@ -25,9 +25,7 @@ constexpr std::string_view magic = "\x93NUMPY";
 class File {
  public:
   File(const std::string& path, Where where)
-      : path_(path), where_(where), file_(std::fopen(path.c_str(), "rb"), &std::fclose) {
-    check_file(file_ != nullptr, "open", path_, where_);
-  }
+      : path_(path), where_(where), file_(open_file(path_, "rb", path_, where)) {}
 
   [[noreturn]] void refuse(std::string_view cause) const { fail(where_, "{}: {}", path_.string(), cause); }
 
@@ -49,7 +47,7 @@ class File {
  private:
   Path path_;
   Where where_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  OpenFile file_;
 };
 
 struct Header {

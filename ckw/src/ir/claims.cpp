@@ -12,7 +12,7 @@ constexpr std::int64_t largest_bound = std::int64_t{1} << 60;
 constexpr std::int64_t largest_modulus = std::int64_t{1} << 30;
 
 Id under_casts(const Program& program, Id id) {
-  while (program[id].kind == Kind::cast) id = program[id].operands[0];
+  while (program[id].kind == Kind::cast && !may_wrap(program, program[id])) id = program[id].operands[0];
   return id;
 }
 

@@ -61,19 +61,6 @@ std::optional<HostExpr> logical_on_host(Opcode opcode, const std::vector<HostExp
 /// The host computes in 64 bits, and does not follow the types that are meant to wrap.
 bool is_wide_signed(DType type) { return is_signed(type) && (size_of(type) == 4 || size_of(type) == 8); }
 
-/// Whether an i32 that is computed in 64 bits may lie outside 32.
-bool may_wrap(const Program& program, const Op& op) {
-  if (op.type.dtype != i32) return false;
-  if (op.kind == Kind::cast) {
-    const DType from = program[op.operands[0]].type.dtype;
-    return from == idx || from == u32 || size_of(from) > 4;
-  }
-  const Opcode opcode = op.get<Opcode>();
-  const bool divides = opcode == Opcode::div || opcode == Opcode::floor_div || opcode == Opcode::ceil_div;
-  if (divides) return constant_value(program, op.operands[1]).value_or(-1) == -1;
-  return opcode == Opcode::add || opcode == Opcode::sub || opcode == Opcode::mul || opcode == Opcode::neg;
-}
-
 HostExpr within_32_bits(const Op& op, const HostExpr& value) {
   const HostExpr lowest = HostExpr::constant(std::numeric_limits<std::int32_t>::min());
   const HostExpr highest = HostExpr::constant(std::numeric_limits<std::int32_t>::max());
@@ -122,11 +109,25 @@ std::optional<HostExpr> exact_value(const Program& program, Id id, int& budget) 
 std::optional<HostExpr> search(const Program& program, Id id, int& budget) {
   const Op& op = program[id];
   const std::optional<HostExpr> value = exact_value(program, id, budget);
-  const bool computed = op.kind == Kind::cast || op.kind == Kind::map;
-  return value && computed && may_wrap(program, op) ? within_32_bits(op, *value) : value;
+  return value && may_wrap(program, op) ? within_32_bits(op, *value) : value;
 }
 
 }  // namespace
+
+bool may_wrap(const Program& program, const Op& op) {
+  if (op.type.dtype != i32 || (op.kind != Kind::cast && op.kind != Kind::map)) return false;
+  if (op.kind == Kind::cast) {
+    const DType from = program[op.operands[0]].type.dtype;
+    return from == idx || from == u32 || size_of(from) > 4;
+  }
+  const Opcode opcode = op.get<Opcode>();
+  const bool divides = opcode == Opcode::div || opcode == Opcode::floor_div || opcode == Opcode::ceil_div;
+  if (divides) {
+    const Op& divisor = program[op.operands[1]];
+    return divisor.kind != Kind::constant || divisor.get<Number>().real() == -1;
+  }
+  return opcode == Opcode::add || opcode == Opcode::sub || opcode == Opcode::mul || opcode == Opcode::neg;
+}
 
 HostExpr host_value(const Program& program, const Component& component) {
   const Declaration& tensor = program.declarations[component.tensor];

@@ -29,6 +29,9 @@ inline HostExpr operator%(HostExpr a, const HostExpr& b) {
 
 namespace tir {
 
+/// Whether it is an i32 that, computed in 64 bits, could lie outside 32.
+[[nodiscard]] bool may_wrap(const Program& program, const Op& op);
+
 /// Set for integer arithmetic and comparisons on literals, components and scalar arguments.
 [[nodiscard]] std::optional<HostExpr> host_value(const Program& program, Id id);
 [[nodiscard]] HostExpr host_value(const Program& program, const Component& component);

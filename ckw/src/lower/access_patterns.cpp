@@ -130,6 +130,11 @@ bool is_strided_window(const tir::Program& program, const tir::Op& access) {
   return spec.blocks.empty() && is_pointee_sized(spec.dtype) && is_plain_window(program, access);
 }
 
+bool is_buffer_window(const tir::Program& program, const tir::Op& access) {
+  return is_strided_window(program, access) &&
+         !is_image(program.tensor_of(access).parameter.spec, program.target);
+}
+
 bool writes_image(const tir::Program& program, Id id) {
   return program[id].kind == Kind::store &&
          is_image(program.tensor_of(program[id]).parameter.spec, program.target);

@@ -27,6 +27,8 @@ struct Source {
 
 /// Whether it is also in a tensor without blocks, so that one stride for each axis gives its addresses.
 [[nodiscard]] bool is_strided_window(const tir::Program& program, const tir::Op& access);
+/// The same, and not of an image.
+[[nodiscard]] bool is_buffer_window(const tir::Program& program, const tir::Op& access);
 
 /// Whether an op is a store to an OpenCL image.
 [[nodiscard]] bool writes_image(const tir::Program& program, Id id);

@@ -24,7 +24,7 @@ constexpr int test_cost = 8;
 constexpr int most_unspilled = 128;
 /// What an element's own address and border tests take.
 constexpr int gather_cost = 16;
-constexpr int long_row = 1024;
+constexpr int lone_row_elements = 1024;
 
 std::string_view counter_name(int axis, int rank) {
   constexpr std::array<std::string_view, max_tile_rank> names{"col", "row", "plane", "batch"};
@@ -243,8 +243,7 @@ bool starts_anywhere(const Lowering& l, Id nest) {
     const bool accesses =
         op.kind == Kind::store || (op.kind == Kind::load && (id == nest || l.plan[id].home == Home::lazy));
     if (!accesses) return op.kind != Kind::stage;
-    return is_strided_window(l.program, op) &&
-           !is_image(l.program.tensor_of(op).parameter.spec, l.program.target);
+    return is_buffer_window(l.program, op);
   };
   return is_free(nest) && std::ranges::all_of(l.plan[nest].reaches, is_free, &Reach::value);
 }
@@ -254,7 +253,7 @@ bool starts_anywhere(const Lowering& l, Id nest) {
 bool ends_with_vector(const Lowering& l, Id id, const Nest& nest) {
   const int size = nest.type.shape[nest.lane_axis];
   const bool one_long_row =
-      nest.type.bounds[nest.lane_axis] != none && size == nest.type.elements() && size >= long_row;
+      nest.type.bounds[nest.lane_axis] != none && size == nest.type.elements() && size >= lone_row_elements;
   return nest.lanes > 1 && nest.channel_axis < 0 && !one_long_row && starts_anywhere(l, id);
 }
 

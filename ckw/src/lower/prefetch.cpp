@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/images.h"
 #include "ir/host_value.h"
 #include "lower/access_patterns.h"
 #include "lower/address.h"
@@ -65,8 +64,7 @@ bool is_far_window(const tir::Program& program, Id load) {
   const auto moves = [&](Id coordinate) {
     return step_to_next_tile(program, load, origin_of(program, coordinate)) > 0;
   };
-  return !program.tensor_of(op).shared() && is_strided_window(program, op) &&
-         !is_image(program.tensor_of(op).parameter.spec, program.target) &&
+  return !program.tensor_of(op).shared() && is_buffer_window(program, op) &&
          may_outgrow_caches(program.tensor_of(op).parameter.spec) &&
          std::ranges::any_of(tir::AccessOperands(program, op).coordinates, moves);
 }

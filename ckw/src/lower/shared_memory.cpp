@@ -110,19 +110,19 @@ void SharedMemory::branch(kir::Expr condition, const kir::Builder::Body& then,
 }
 
 bool SharedMemory::close(int before) {
-  if (barriers_ == before || b_.target().language != Language::opencl) return false;
+  if (barriers_ == before || some_returned_ || b_.target().language != Language::opencl) return false;
   synchronise(orders_global_);
   barriers_at_fork_ = barriers_at_fork_.value_or(0);
   return true;
 }
 
-void SharedMemory::leave() {
+void SharedMemory::leave(bool all_threads) {
   b_.return_();
+  some_returned_ = some_returned_ || !all_threads;
   barriers_at_fork_ = barriers_;
 }
 
 void SharedMemory::finish() {
-  // If a barrier follows the last return, every thread that gets this far passes it.
   if (barriers_at_fork_) close(*barriers_at_fork_);
 }
 

@@ -56,7 +56,7 @@ class SharedMemory {
   void loop(std::string_view name, kir::Expr begin, kir::Expr end, kir::Expr step,
             const std::function<void(kir::Expr)>& body);
   /// Builder::return_.
-  void leave();
+  void leave(bool all_threads);
   /// At the end of the kernel.
   void finish();
 
@@ -90,6 +90,8 @@ class SharedMemory {
   /// To PoCL, all that follows a return or a barrier under a condition is a branch. If there is either, this
   /// is the count at the last return, or 0.
   std::optional<int> barriers_at_fork_;
+  /// Whether a part of a group may have returned, so that no barrier may be added.
+  bool some_returned_ = false;
   std::optional<kir::Helper> partial_barrier_;
   std::vector<Array> arrays_;
   State state_;

@@ -165,6 +165,13 @@ void lower_sample(Lowering& l, const tir::Op& op) {
   }
 }
 
+bool runs_in_all_threads(const tir::Program& program, Id id) {
+  for (Id outer = program.parent(id); outer != none; outer = program.parent(outer)) {
+    if (program[outer].type.scope == Scope::thread) return false;
+  }
+  return true;
+}
+
 void lower_value(Lowering& l, Id id) {
   const OpPlan& planned = l.plan[id];
   if (planned.home == Home::scalar) {
@@ -222,7 +229,7 @@ void lower_op(Lowering& l, Id id) {
     case Kind::while_: lower_while(l, op); break;
     case Kind::if_: lower_if(l, op, [&](int block) { lower_block(l, block); }); break;
     case Kind::return_:
-      l.shared.leave();
+      l.shared.leave(runs_in_all_threads(l.program, id));
       l.may_have_returned = true;
       break;
     case Kind::barrier: l.shared.barrier(); break;

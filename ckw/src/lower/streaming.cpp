@@ -121,8 +121,7 @@ bool writes_long_runs(const tir::Program& program, const Plan& plan, Id store) {
   if (tensor.parameter.kind != Parameter::Kind::output || tensor.is_sample() || axis < 0 ||
       spec.contiguous_axis() < 0 || program[op.operands[spec.contiguous_axis()]].type.single())
     return false;
-  if (!is_strided_window(program, op) || !moves_plain_elements(program, op) || writes_image(program, store))
-    return false;
+  if (!is_buffer_window(program, op) || !moves_plain_elements(program, op)) return false;
   const int source_axis = plan[store].read_axis;
   return size_of(spec.dtype) >= 4 && may_outgrow_caches(spec) && (source_axis < 0 || source_axis == axis) &&
          op.type.shape[axis] * size_of(spec.dtype) >= least_run_bytes;

@@ -13,8 +13,7 @@ namespace ckw::offline {
 
 std::string read_file(const Path& path, Where where, std::int64_t limit) {
   constexpr std::size_t chunk = 1 << 16;
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), &std::fclose);
-  check_file(file != nullptr, "open", path, where);
+  const OpenFile file = open_file(path, "rb", path, where);
   std::string text;
   std::error_code no_size;
   const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path, no_size));

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "core/fail.h"
+#include "writer/recorder.h"
 
 namespace ckw::ops {
 namespace {
@@ -43,10 +44,9 @@ Sweep::Sweep(KernelWriter& w, const Domain& domain, const std::vector<int>& redu
   origins_.assign(dims_.size(), w.index(0));
   sizes_ = block_sizes(w.target(), known, order_, reduced, square);
   arrange_spans();
-  if (w.target().cpu && reduced.size() == 1 && spanned_ == reduced && !known[reduced[0]]) {
-    for (const int axis : order_) row_axis_ = axis == reduced[0] || known[axis] == 1 ? row_axis_ : axis;
-    short_rows_ = dims_[reduced[0]] <= short_row;
-  }
+  Operands groups = domain.dims;
+  if (w.target().cpu && reduced.size() == 1 && spanned_ == reduced && !known[reduced[0]])
+    share_short_rows(reduced[0], groups);
   for (const int axis : order_) {
     const int size = sizes_[axis];
     if (std::ranges::count(reduced, axis) > 0) {
@@ -57,14 +57,22 @@ Sweep::Sweep(KernelWriter& w, const Domain& domain, const std::vector<int>& redu
       origins_[axis] = span.origin();
       result_[axis] = {span, domain.where};
     } else if (known[axis] != 1) {
-      Operand groups = domain.dims[axis];
-      if (axis == row_axis_)
-        groups = {select(short_rows_, (dims_[axis] + (short_rows - 1)) / short_rows, dims_[axis]),
-                  domain.where};
-      origins_[axis] = w.grid_index(groups);
+      origins_[axis] = w.grid_index(groups[axis]);
       result_[axis] = {origins_[axis], domain.where};
     }
   }
+}
+
+void Sweep::share_short_rows(int reduced, Operands& groups) {
+  const auto inward = std::views::reverse(order_);
+  const auto axis =
+      std::ranges::find_if(inward, [&](int a) { return a != reduced && dims_[a].as_constant() != 1; });
+  if (axis == inward.end()) return;
+  short_rows_ = dims_[reduced] <= short_row;
+  const Tile count = select(short_rows_, (dims_[*axis] + (short_rows - 1)) / short_rows, dims_[*axis]);
+  if (!detail::host_can_compute(count)) return;
+  row_axis_ = *axis;
+  groups[*axis] = {count, groups[*axis].where};
 }
 
 void Sweep::arrange_spans() {

@@ -69,6 +69,8 @@ class Sweep {
   /// Also takes how many of the block's elements each result covers.
   using CountingBody = std::function<void(const Position&, const Tile& count)>;
 
+  /// Sets `row_axis_` and its number of groups, unless the host cannot tell how long the rows are.
+  void share_short_rows(int reduced, Operands& groups);
   /// Puts `spanned_` and `permutation_` in step with `sizes_`.
   void arrange_spans();
   void in_one_block(const Body& body);

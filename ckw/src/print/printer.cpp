@@ -290,6 +290,7 @@ void ModulePrinter::raw_code(const Node& node) {
   out_.begin_line();
   for (int i = 0; i <= node.operand_count; ++i) {
     std::string_view piece = m_.text(m_.pieces[node.ref + i]);
+    barriers_ = barriers_ || piece.find("barrier") != std::string_view::npos;
     if (i == node.operand_count && piece.ends_with('\n')) piece.remove_suffix(1);
     for (const char c : piece) {
       // A line that a backslash continues may be inside a string.

@@ -38,4 +38,7 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   [[nodiscard]] bool diverged() const { return divergence > 0 || partly_returned; }
 };
 
+/// Whether a scalar can be an extent of the grid or a part of a requirement.
+[[nodiscard]] bool host_can_compute(const Tile& scalar);
+
 }  // namespace ckw::detail

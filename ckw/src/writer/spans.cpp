@@ -57,6 +57,10 @@ int elementwise_size(const tir::Program& program, Id extent) {
 
 }  // namespace
 
+bool host_can_compute(const Tile& scalar) {
+  return tir::host_value(scalar.handle().recorder->program, scalar.handle().id).has_value();
+}
+
 int span_size(const Call& call, int size) {
   if (size < 1 || size > max_tile_elements)
     call.fail("the size must be from 1 to {}, not {}.", max_tile_elements, size);
@@ -125,12 +129,17 @@ Span KernelWriter::overlapping(const Span& block, Where where) {
   if (info.full) return block;
   if (!info.nonempty) call.fail("the span must be a block of a grid or a loop.");
   const Tile limit = block.limit();
+  const std::string claim =
+      fmt::format("the extent of an overlapping span is at least its size, {}", info.size);
+  require({limit >= info.size, where}, claim);
   const tir::Program& program = call.program();
-  const Id counter = block.origin().handle().id;
-  const bool in_loop = program[counter].kind == tir::Kind::parameter;
-  const Tile begin = in_loop ? call.tile(program[program.parent(counter)].operands[0]) : index(0);
-  require({(begin.as_constant() == 0 ? limit : limit - begin) >= info.size, where},
-          fmt::format("the extent of an overlapping span is at least its size, {}", info.size));
+  if (const Id counter = block.origin().handle().id; program[counter].kind == tir::Kind::parameter) {
+    const Tile begin = call.tile(program[program.parent(counter)].operands[0]);
+    if (begin.as_constant() != 0) {
+      const Tile stays_inside = limit <= begin || limit - begin >= info.size;
+      if (detail::host_can_compute(stays_inside)) require({stays_inside, where}, claim);
+    }
+  }
   const Tile origin = min(block.origin(), limit - info.size);
   return detail::make_span(call, origin.handle().id, limit.handle().id,
                            {.size = info.size, .nonempty = true, .full = true});
