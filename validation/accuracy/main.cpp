@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
 #include <exception>
 #include <string>
 
@@ -63,6 +64,7 @@ int main(int argc, char** argv) try {
     for (const double error : worst.download<double>())
       peak = std::isnan(error) || error > peak ? error : peak;
     fmt::print("{:8}{:.2f}\n", function.name, peak);
+    std::fflush(stdout);
   }
 } catch (const std::exception& error) {
   fmt::print(stderr, "ckw_accuracy [STEP [DEVICE]]: {}\n", error.what());
