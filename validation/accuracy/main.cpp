@@ -1,7 +1,8 @@
-// ckw_accuracy [STEP [DEVICE]]: the worst error of each f32 maths function, over every STEP-th float.
-// The reference is the driver's f64 function, run in the same kernel.
+// ckw_accuracy [STEP [DEVICE [FUNCTION...]]]: the worst error of each f32 maths function, over every STEP-th
+// float. The reference is the driver's f64 function, run in the same kernel.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -59,6 +60,8 @@ int main(int argc, char** argv) try {
   const TensorView worst = device.tensor(f64, {groups, block});
   fmt::print("{}, {}: worst error in ULP, at a step of {}\n", device.info().name, device.target().name, step);
   for (const test::MathsFunction& function : test::maths_functions()) {
+    if (argc > 3 && std::find(argv + 3, argv + argc, std::string_view(function.name)) == argv + argc)
+      continue;
     device.build(sweep(device.target(), function, step)).launch({worst});
     double peak = 0;
     for (const double error : worst.download<double>())
@@ -67,6 +70,6 @@ int main(int argc, char** argv) try {
     std::fflush(stdout);
   }
 } catch (const std::exception& error) {
-  fmt::print(stderr, "ckw_accuracy [STEP [DEVICE]]: {}\n", error.what());
+  fmt::print(stderr, "ckw_accuracy [STEP [DEVICE [FUNCTION...]]]: {}\n", error.what());
   return 1;
 }

@@ -144,6 +144,8 @@ void SharedMemory::repeat_while(const std::function<kir::Expr()>& condition, con
   };
   b_.while_(test, [&] {
     body();
+    // The test may hold barriers, so this is a branch between them.
+    close(before);
     end_iteration();
   });
   heads_.resize(depth);
