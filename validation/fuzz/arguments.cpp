@@ -138,9 +138,10 @@ void make_batch(Argument& tensor, const Sizes& samples) {
 }
 
 std::vector<test::Array> initial_data(const Argument& argument, int launch) {
+  const std::int64_t count = argument.samples ? (*argument.samples)[launch] : 1;
   std::vector<test::Array> arrays;
-  for (int sample = 0; sample < (argument.samples ? (*argument.samples)[launch] : 1); ++sample)
-    arrays.push_back(random_array(argument, launch, sample));
+  arrays.reserve(count);
+  for (int sample = 0; sample < count; ++sample) arrays.push_back(random_array(argument, launch, sample));
   return arrays;
 }
 

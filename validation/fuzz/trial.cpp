@@ -22,6 +22,7 @@ std::string launch(const Program& program, const Bench& bench,
   const std::vector<Parameter>& parameters = program.kernel().parameters;
   std::deque<Placed> placed;
   std::vector<LaunchArgument> arguments;
+  arguments.reserve(parameters.size());
   for (std::size_t i = 0; i < parameters.size(); ++i)
     arguments.push_back(
         placed.emplace_back(bench.device, parameters[i], before[i], bench.checks_bounds).argument());
