@@ -1,4 +1,5 @@
 // What random programs and reviews have found, each shrunk to the fewest statements that show it.
+#include <cmath>
 #include <cstdint>
 
 #include "support/probe.h"
@@ -93,6 +94,34 @@ TEST_P(Shrunk, ARequirementOnANarrowedValueSaysNothingOfTheWideOne) {
   run(program, {few, 3});
   EXPECT_TRUE(equals(few, {1, 1, 1}));
   EXPECT_TRUE(refuses([&] { run(program, {few, (std::int64_t{1} << 32) + 3}); }, "y.dim(0) is at least"));
+}
+
+TEST_P(Shrunk, AFlooredQuotientThatIsOffByAHalfGoesDown) {
+  Probe w(*this);
+  const Input x =
+      w.given("x", {f64, {256}}, [](int i) { return (i % 2 == 0 ? 0x1p52 : -0x1p52) + (1001.0 * i); });
+  constexpr double divisor = 1.1;
+  int halves = 0;
+  const auto as_in_numpy = [&](int i) {
+    const double rest = std::fmod(x(i), divisor);
+    const double quotient = ((x(i) - rest) / divisor) - (rest < 0 ? 1 : 0);
+    halves += quotient != std::floor(quotient) ? 1 : 0;
+    return std::floor(quotient);
+  };
+  const Span i = w.grid(256, 64);
+  w.store(w.expect("y", x.spec(), as_in_numpy), {i}, floor_div(w.load(x, {i}), w.constant(f64, divisor)));
+  w.check();
+  EXPECT_GT(halves, 10);
+}
+
+TEST_P(Shrunk, NibblesAreStoredToASampleThatMayNotExist) {
+  KernelWriter w("nibbles", target());
+  const Batch ys = w.output_batch("ys", {u4, {4}});
+  const Span i = w.span(0, 4);
+  w.for_(-1, 2, [&](const Tile& t) { w.store(ys[t], {i}, cast(i + t + 5, u4)); });
+  const TensorBatch batch = TensorBatch::allocate(device(), {TensorDesc(u4, {4})});
+  build(w.finish()).launch({batch});
+  EXPECT_EQ(batch.at(0).download<int>(), (std::vector{5, 6, 7, 8}));
 }
 
 /// A launch excuses a short tensor if it finds that the branch which writes it is not taken.

@@ -115,14 +115,18 @@ Id upper_limit(const tir::Program& program, Id coordinate) {
   return none;
 }
 
-bool is_plain_window(const tir::Program& program, const tir::Op& access) {
-  // A sample that may not exist has a mask of its own.
-  if (access.get<tir::Access>().border.remaps() || program.tensor_of(access).indirect) return false;
+bool has_plain_positions(const tir::Program& program, const tir::Op& access) {
+  if (access.get<tir::Access>().border.remaps()) return false;
   const tir::AccessOperands operands(program, access);
   return operands.mask == none && std::ranges::all_of(operands.coordinates, [&](Id coordinate) {
            return program[coordinate].type.single() ||
                   program[tir::under_axes(program, coordinate).first].kind == Kind::index;
          });
+}
+
+bool is_plain_window(const tir::Program& program, const tir::Op& access) {
+  // A sample that may not exist has a mask of its own.
+  return has_plain_positions(program, access) && !program.tensor_of(access).indirect;
 }
 
 bool is_strided_window(const tir::Program& program, const tir::Op& access) {

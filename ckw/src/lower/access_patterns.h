@@ -23,6 +23,8 @@ struct Source {
 [[nodiscard]] Id upper_limit(const tir::Program& program, Id coordinate);
 
 /// Whether an access has no mask, no border that remaps, and only scalars and spans for coordinates.
+[[nodiscard]] bool has_plain_positions(const tir::Program& program, const tir::Op& access);
+/// The same, of a tensor that is known to exist.
 [[nodiscard]] bool is_plain_window(const tir::Program& program, const tir::Op& access);
 
 /// Whether it is also in a tensor without blocks, so that one stride for each axis gives its addresses.

@@ -225,7 +225,8 @@ void check_whole_bytes(Lowering& l, Id store) {
     fail(op.where, "store: '{}' has two elements in each byte, which one thread must write together, but {}.",
          tensor.name, cause);
   };
-  if (!is_plain_window(l.program, op)) refuse("this has a mask, or positions that are not spans or scalars");
+  if (!has_plain_positions(l.program, op))
+    refuse("this has a mask, or positions that are not spans or scalars");
   if (positions.kind != Kind::index || positions.type.shape[0] % 2 != 0 ||
       !scalar(l, positions.operands[0]).facts().multiple_of(2)) {
     refuse(fmt::format("axis {} is not given a span whose size and origin are known to be even", axis));

@@ -74,8 +74,11 @@ Expr float_floor_quotient(Expr x, Expr y) {
   kir::Builder& b = *x.builder;
   const Expr plain = x / y;
   const Expr rest = x % y;
-  const Expr whole = float_arithmetic(b, Opcode::rint, std::array{(x - rest) / y});
-  const Expr floored = copy_sign(whole - b.cast(overshoots(rest, y), x.dtype()), plain);
+  const Expr truncated = (x - rest) / y;
+  const Expr nearly_whole = truncated - b.cast(overshoots(rest, y), x.dtype());
+  const Expr whole = float_arithmetic(b, Opcode::rint, std::array{nearly_whole});
+  // A large quotient can be off by a half, which NumPy takes down.
+  const Expr floored = copy_sign(whole - b.cast(eq(whole - nearly_whole, 0.5), x.dtype()), plain);
   return select(eq(y, 0), plain, floored);
 }
 
