@@ -42,6 +42,15 @@ bool is_refusal(const Error& error) {
          text.find("written in whole texels") != std::string_view::npos;
 }
 
+/// PoCL copies the rest of a kernel for each barrier under a condition, which can take it many minutes.
+bool swamps_pocl(const std::string& source) {
+  constexpr int most = 40;
+  constexpr std::string_view nested = "    barrier(";
+  int count = 0;
+  for (auto at = source.find(nested); at != std::string::npos; at = source.find(nested, at + 1)) ++count;
+  return count > most;
+}
+
 /// Every third kernel runs with 64-bit indices.
 Kernel finished(const Recipe& recipe, const Bench& bench) {
   Kernel kernel = generate(recipe, bench.target).writer.finish();
@@ -75,6 +84,9 @@ Outcome run(const Recipe& recipe, const Bench& bench, const Expectation& expecte
   Outcome outcome;
   try {
     Kernel kernel = finished(recipe, bench);
+    if (bench.device.info().driver.starts_with("Portable Computing Language") && swamps_pocl(kernel.source))
+      return {.kind = Outcome::Kind::does_not_fit,
+              .text = "it has too many barriers under conditions for PoCL"};
     outcome.source = kernel.source;
     const Program program = bench.device.build(std::move(kernel));
     outcome.warnings = test::faults_in_log(program.build_log(), {});
