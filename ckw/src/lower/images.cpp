@@ -86,7 +86,8 @@ Expr read_element(Lowering& l, const tir::Op& access, const Places& place) {
 [[noreturn]] void refuse_part_of_texel(const Lowering& l, const tir::Op& access) {
   fail(access.where,
        "store: '{}' is an image, which is written in whole texels. Along its last axis, store a span whose "
-       "origin, size and limit are known to be multiples of 4, with one mask for each 4 elements.",
+       "origin, size and limit are known to be multiples of 4, with one mask for each 4 elements. A "
+       "Distribution must deal that axis out in runs of a multiple of 4.",
        l.program.tensor_of(access).parameter.name);
 }
 
