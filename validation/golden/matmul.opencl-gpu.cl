@@ -1,5 +1,5 @@
 #pragma OPENCL FP_CONTRACT OFF
-#ifdef cl_intel_vec_len_hint  // Intel's CPU runtime optimises wrongly across barriers.
+#ifdef cl_intel_vec_len_hint  // Intel's CPU runtime miscompiles groups of threads.
 #pragma clang optimize off
 #endif
 

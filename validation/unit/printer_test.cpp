@@ -38,6 +38,9 @@ kir::Module guarded_exp(std::string_view target) {
 
 TEST(Printer, WritesOpenCl) {
   EXPECT_EQ(print(guarded_exp("opencl-gpu"), "y = exp(a / 2)", i32), R"(#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_intel_vec_len_hint  // Intel's CPU runtime miscompiles groups of threads.
+#pragma clang optimize off
+#endif
 
 // y = exp(a / 2)
 __kernel __attribute__((reqd_work_group_size(64, 1, 1)))

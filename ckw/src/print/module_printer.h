@@ -132,7 +132,6 @@ class ModulePrinter {
   bool long_atomics_ = false;
   bool extended_long_atomics_ = false;
   bool shuffles_ = false;
-  bool barriers_ = false;
   bool loops_ = false;
 };
 

@@ -17,9 +17,9 @@ constexpr std::string_view lone_item_test =
     "  if (get_local_id(0) != 0) return;  // Never taken. It keeps PoCL from adding barriers.\n";
 
 /// Intel's CPU runtime 2026.2 takes a negated float to be the same in all work-items once it has crossed a
-/// barrier. Its optimiser also makes negations of its own. No other device has this extension.
+/// barrier, and its vectoriser can mix up strided accesses. No other device has this extension.
 constexpr std::string_view unoptimised_on_intel_cpus =
-    "#ifdef cl_intel_vec_len_hint  // Intel's CPU runtime optimises wrongly across barriers.\n"
+    "#ifdef cl_intel_vec_len_hint  // Intel's CPU runtime miscompiles groups of threads.\n"
     "#pragma clang optimize off\n#endif\n";
 
 bool is_shared_array(const kir::Storage& storage) {
@@ -90,7 +90,7 @@ void ModulePrinter::preamble() {
   enable(long_atomics_, "cl_khr_int64_base_atomics");
   enable(extended_long_atomics_, "cl_khr_int64_extended_atomics");
   enable(shuffles_, "cl_intel_subgroups");
-  if (barriers_ && m_.threads > 1) out_ << unoptimised_on_intel_cpus;
+  if (m_.threads > 1) out_ << unoptimised_on_intel_cpus;
   // Clang warns of every call that passes a vector wider than the CPU's registers.
   if (widest_vector_ > m_.target.vector_bytes) {
     out_ << "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Wpsabi\"\n#endif\n";
@@ -290,7 +290,6 @@ void ModulePrinter::raw_code(const Node& node) {
   out_.begin_line();
   for (int i = 0; i <= node.operand_count; ++i) {
     std::string_view piece = m_.text(m_.pieces[node.ref + i]);
-    barriers_ = barriers_ || piece.find("barrier") != std::string_view::npos;
     if (i == node.operand_count && piece.ends_with('\n')) piece.remove_suffix(1);
     for (const char c : piece) {
       // A line that a backslash continues may be inside a string.
@@ -317,10 +316,7 @@ void ModulePrinter::statement(const Node& node) {
   switch (node.kind) {
     case Kind::declare: declaration(node); break;
     case Kind::store: store(node); break;
-    case Kind::barrier:
-      barriers_ = true;
-      out_ << (node.value != 0 ? dialect_.global_barrier : dialect_.barrier);
-      break;
+    case Kind::barrier: out_ << (node.value != 0 ? dialect_.global_barrier : dialect_.barrier); break;
     case Kind::prefetch:
       use_prefetch();
       out_ << '(';
