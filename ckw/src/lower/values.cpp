@@ -75,9 +75,6 @@ Expr compute_table(Lowering& l, Id id, const Point& position) {
 /// Whether it is a constant plus an exponential, as a sigmoid's divisor is. That has an error of its own, so
 /// nothing can count on how a quotient by it is rounded.
 bool is_logistic(const tir::Program& program, const tir::Op& sum) {
-  const auto is_map = [](const tir::Op& op, Opcode opcode) {
-    return op.kind == Kind::map && op.get<Opcode>() == opcode;
-  };
   const auto has_constant_at = [&](int slot) {
     return program[sum.operands[slot]].kind == Kind::constant &&
            is_map(program[sum.operands[1 - slot]], Opcode::exp);
