@@ -6,6 +6,7 @@
 
 #include "suite/adding.h"
 #include "support/harness.h"
+#include "support/scoped_variable.h"
 
 namespace ckw::test {
 namespace {
@@ -117,11 +118,10 @@ TEST(MissingDriver, WithoutAnOpenclPlatformItNamesPocl) {
   if (!CKW_HAS_OPENCL) GTEST_SKIP() << "ckw was built without OpenCL";
   // The ICD loader reads its list once, so this needs a new process.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  setenv("OCL_ICD_VENDORS", "/no/such/vendors", 1);
+  const ScopedVariable vendors("OCL_ICD_VENDORS", "/no/such/vendors");
   const auto open = [] { (void)Device::open("opencl:0"); };
   EXPECT_EXIT(_exit(refuses(open, "pocl-opencl-icd", ErrorKind::device) ? 0 : 1), testing::ExitedWithCode(0),
               "");
-  unsetenv("OCL_ICD_VENDORS");
 }
 
 }  // namespace

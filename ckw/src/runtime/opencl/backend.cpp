@@ -11,6 +11,7 @@
 #include "runtime/opencl/api.h"
 #include "runtime/opencl/images.h"
 #include "runtime/opencl/pocl.h"
+#include "runtime/opencl/pocl_launcher.h"
 #include "runtime/opencl/programs.h"
 
 namespace ckw::opencl {
@@ -39,14 +40,21 @@ Placement place(const cl::Buffer& buffer, Where where) {
   return {cl::Buffer(parent(), true), query<CL_MEM_OFFSET>(buffer, where)};
 }
 
+/// The back end's queue, for its code and modules.
+struct SharedQueue {
+  std::shared_ptr<const cl::CommandQueue> queue;
+  bool on_pocl = false;
+};
+
 class OpenclModule final : public backend::Module {
  public:
-  OpenclModule(cl::CommandQueue queue, const cl::Program& program, const Kernel& kernel, bool wide,
+  OpenclModule(const SharedQueue& shared, const cl::Program& program, const Kernel& kernel, bool wide,
                Where where)
-      : queue_(std::move(queue)), kernel_(kernel), wide_(wide), last_values_(kernel.arguments.size()) {
+      : queue_(*shared.queue), kernel_(kernel), wide_(wide), last_values_(kernel.arguments.size()) {
     cl_int status = CL_SUCCESS;
     entry_ = cl::Kernel(program, kernel.entry.c_str(), &status);
     check(status, "clCreateKernel", where);
+    if (shared.on_pocl) pocl_.emplace(shared.queue, kernel.source_for(wide));
   }
 
   void launch(const backend::Launch& launch, Where where) override {
@@ -59,9 +67,10 @@ class OpenclModule final : public backend::Module {
         last_values_[i] = launch.values[i];
       }
     }
-    const std::size_t threads = kernel_.threads;
-    const cl_int status =
-        queue_.enqueueNDRangeKernel(entry_, cl::NullRange, launch.groups * threads, threads);
+    const cl::NDRange group(kernel_.threads);
+    const cl::NDRange grid(launch.groups * kernel_.threads);
+    const cl_int status = pocl_ ? pocl_->enqueue(entry_, grid, group, where)
+                                : queue_.enqueueNDRangeKernel(entry_, cl::NullRange, grid, group);
     if (status == CL_INVALID_WORK_GROUP_SIZE || status == CL_OUT_OF_RESOURCES) check_group_size(where);
     check(status, "clEnqueueNDRangeKernel", where);
   }
@@ -85,13 +94,14 @@ class OpenclModule final : public backend::Module {
   const Kernel& kernel_;
   bool wide_;
   cl::Kernel entry_;
+  std::optional<pocl::Launcher> pocl_;
   /// The numbers that `entry_` holds already. Buffers are always set: a freed one's handle can come back.
   std::vector<std::optional<std::uint64_t>> last_values_;
 };
 
 class OpenclCode final : public backend::Code {
  public:
-  OpenclCode(cl::CommandQueue queue, cl::Program program, std::string build_log)
+  OpenclCode(SharedQueue queue, cl::Program program, std::string build_log)
       : queue_(std::move(queue)), program_(std::move(program)) {
     log = std::move(build_log);
   }
@@ -102,7 +112,7 @@ class OpenclCode final : public backend::Code {
   }
 
  private:
-  cl::CommandQueue queue_;
+  SharedQueue queue_;
   cl::Program program_;
 };
 
@@ -112,6 +122,7 @@ class OpenclBackend final : public backend::Backend {
       : queue_(std::move(queue)), context_(query<CL_QUEUE_CONTEXT>(queue_, where)) {
     const cl::Device device = query<CL_QUEUE_DEVICE>(queue_, where);
     info = describe(device, std::move(id), where);
+    shared_ = {.queue = std::make_shared<cl::CommandQueue>(queue_), .on_pocl = pocl::is_cpu(info)};
     const cl::Platform platform(query<CL_DEVICE_PLATFORM>(device, where));
     compiler = fmt::format("{}, {}, {}", info.driver, query<CL_DRIVER_VERSION>(device, where),
                            query<CL_PLATFORM_VERSION>(platform, where));
@@ -204,16 +215,16 @@ class OpenclBackend final : public backend::Backend {
 
   std::shared_ptr<backend::Code> compile(const Kernel& kernel, bool wide, backend::Binary* binary,
                                          Where where) override {
-    const cl::Program program = binary != nullptr && pocl::can_prime(info, kernel, wide)
-                                    ? pocl::build_primed(queue_, kernel, wide, where)
+    const cl::Program program = binary != nullptr && shared_.on_pocl
+                                    ? pocl::build_for_binary(queue_, kernel, wide, where)
                                     : build_source(queue_, kernel, kernel.source_for(wide), where);
     if (binary != nullptr) *binary = binary_of(program, queue_, where);
-    return std::make_shared<OpenclCode>(queue_, program, log_of(program, queue_, where));
+    return std::make_shared<OpenclCode>(shared_, program, log_of(program, queue_, where));
   }
 
   std::shared_ptr<backend::Code> load(const Kernel& kernel, const backend::Binary& binary,
                                       Where where) override {
-    return std::make_shared<OpenclCode>(queue_, build_binary(queue_, kernel, binary.image, where),
+    return std::make_shared<OpenclCode>(shared_, build_binary(queue_, kernel, binary.image, where),
                                         binary.log);
   }
 
@@ -245,6 +256,7 @@ class OpenclBackend final : public backend::Backend {
 
   cl::CommandQueue queue_;
   cl::Context context_;
+  SharedQueue shared_;
 };
 
 std::shared_ptr<backend::Backend> open(const cl::Device& device, const std::string& id, int ordinal,
