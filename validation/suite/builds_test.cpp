@@ -140,6 +140,18 @@ TEST_P(Builds, OfOneKernelKeepItsVectorWidthsApart) {
   EXPECT_EQ(x.download<int>(), std::vector(128, 4));
 }
 
+TEST_P(Builds, KeepTheBarriersAndSharedMemoryOfAGroup) {
+  for (const bool cold : {true, false}) {
+    const Device own = reopen();
+    KernelWriter w("sum", target().cpu ? own.target("opencl-gpu") : target(), {.threads = 64});
+    w.store(w.output("y", {i32, {}}), {}, reduce_sum(w.span(1, 256), 0));
+    const TensorView y = own.tensor(i32, {});
+    own.build(w.finish()).launch({y});
+    EXPECT_THAT(y.download<int>(), ElementsAre(256 * 257 / 2));
+    EXPECT_THAT(hits_and_misses(own), testing::Pair(cold ? 0 : 1, cold ? 1 : 0));
+  }
+}
+
 /// Runs the present test in a new process, since a driver's threads do not survive a fork.
 pid_t start_this_test_again() {
   const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();

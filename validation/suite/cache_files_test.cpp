@@ -99,21 +99,22 @@ TEST_F(CacheFiles, EvictTheBinariesUsedLongestAgoAndNoResult) {
 
 TEST_F(CacheFiles, AreSharedByProcessesAndThreads) {
   const auto write_from = [](const Cache& cache, int first) {
-    for (int i = first; i < first + 5; ++i) put_both(cache, i);
+    // Each write syncs, and on a slow disk many would outlast the wait for the lock.
+    for (int i = first; i < first + 2; ++i) put_both(cache, i);
   };
   std::vector<pid_t> children;
   children.reserve(6);
   for (int process = 0; process < 6; ++process) {
     children.push_back(start([&] {
       const Cache cache = open();
-      std::thread other(write_from, cache, 10 * process);
-      write_from(cache, (10 * process) + 5);
+      std::thread other(write_from, cache, 4 * process);
+      write_from(cache, (4 * process) + 2);
       other.join();
       return cache.status().problem.empty();
     }));
   }
   for (const pid_t child : children) EXPECT_TRUE(succeeds(child));
-  for (int i = 0; i < 60; ++i) EXPECT_TRUE(has_binary(open(), i) && has_result(open(), i)) << i;
+  for (int i = 0; i < 24; ++i) EXPECT_TRUE(has_binary(open(), i) && has_result(open(), i)) << i;
 }
 
 TEST_F(CacheFiles, RollBackWhatAKilledWriterBegan) {

@@ -8,6 +8,10 @@
 
 namespace ckw::opencl::pocl {
 
+namespace {
+constexpr std::size_t most_unguarded_queues = 2;
+}  // namespace
+
 /// The queues that may be running a source.
 struct Launcher::Sharers {
   /// Held for each launch.
@@ -16,6 +20,16 @@ struct Launcher::Sharers {
 
   void drop_closed_queues() {
     std::erase_if(queues, [](const auto& queue) { return queue.expired(); });
+  }
+
+  /// Several devices may have adopted one queue.
+  std::map<cl_command_queue, cl::CommandQueue> open_queues() {
+    drop_closed_queues();
+    std::map<cl_command_queue, cl::CommandQueue> open;
+    for (const auto& known : queues) {
+      if (const auto queue = known.lock()) open.emplace(queue->get(), *queue);
+    }
+    return open;
   }
 };
 
@@ -40,12 +54,11 @@ cl_int Launcher::enqueue(const cl::Kernel& entry, const cl::NDRange& grid, const
   const auto launch = [&] { return queue_->enqueueNDRangeKernel(entry, cl::NullRange, grid, group); };
   const std::size_t width = grid.get()[0];
   const std::scoped_lock lock(sharers_.mutex);
-  sharers_.drop_closed_queues();
-  if (width <= widest_ || sharers_.queues.size() < 3) return launch();
+  if (width <= widest_ || sharers_.queues.size() <= most_unguarded_queues) return launch();
+  const std::map<cl_command_queue, cl::CommandQueue> open = sharers_.open_queues();
+  if (open.size() <= most_unguarded_queues) return launch();
 
-  for (const auto& known : sharers_.queues) {
-    if (const auto queue = known.lock()) check(queue->finish(), "clFinish", where);
-  }
+  for (const auto& [handle, queue] : open) check(queue.finish(), "clFinish", where);
   if (const cl_int status = launch(); status != CL_SUCCESS) return status;
   check(queue_->finish(), "clFinish", where);
   widest_ = width;

@@ -19,7 +19,7 @@ double median(std::vector<double> samples) {
   return samples[(samples.size() - 1) / 2];
 }
 
-/// Noise only adds time, so the least samples are compared. One round needs a wider gap than several.
+/// Noise only adds time, so the least samples are compared. Few rounds need a wider gap than many.
 bool has_lost(const std::vector<double>& first, const std::vector<double>& second) {
   return std::ranges::min(first) > std::ranges::min(second) * (first.size() < fewest_rounds ? 4 : 1.15);
 }
@@ -34,8 +34,10 @@ std::vector<double> race(const Workload& workload, const std::vector<Program>& p
   for (int round = 1; round <= most_rounds; ++round) {
     for (std::size_t i = 0; i < programs.size(); ++i)
       samples[i].push_back(workload.time(programs[i], launches));
-    if (programs.size() > 1 && has_lost(samples[0], samples[1])) break;
-    if (round >= fewest_rounds && stopwatch.seconds() > race_seconds) break;
+    const bool is_late = stopwatch.seconds() > race_seconds;
+    // A single short sample may have met a stall.
+    if (programs.size() > 1 && (round > 1 || is_late) && has_lost(samples[0], samples[1])) break;
+    if (round >= fewest_rounds && is_late) break;
   }
   std::vector<double> medians(samples.size());
   std::ranges::transform(samples, medians.begin(), median);
