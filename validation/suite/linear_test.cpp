@@ -110,6 +110,28 @@ TEST_P(Linear, PackedWeights) {
   EXPECT_TRUE(near(c, expected.values, {}));
 }
 
+/// A CPU's last vector of columns reaches into the padding, but must never pass it.
+TEST_P(Linear, PackedWeightsFromAnyColumn) {
+  const Array a = integers(f32, {7, 9}, -9, 9);
+  const Array plain = integers(f32, {9, 47}, -9, 9);
+  const Array packed = plain.laid_out(ops::packed_weights(target(), plain.desc(), 1));
+  const ExactProduct expected(a, plain, false, false);
+  for (const int first : {0, 8, 5}) {
+    Array c(f32, {7, 47 - first});
+    KernelWriter w("columns", target());
+    const Tensor left = w.input("a", a.spec()), right = w.input("b", packed.spec());
+    const Span m = w.span(0, 7), k = w.span(0, 9), n = w.span(first, 48, right.dim(1));
+    const Tile product = dot(w.load(left, {m, k}), w.load(right, {k, n}), w.load(right, {0, n}));
+    w.store(w.output("c", c.spec()), {m, index(n) - first}, product);
+    run(w.finish(), {a, packed, c});
+    const auto at = [&](std::int64_t i) {
+      const std::int64_t column = first + (i % (47 - first));
+      return expected.values[(i / (47 - first) * 47) + column] + plain[column];
+    };
+    EXPECT_TRUE(near(c, at, {})) << first;
+  }
+}
+
 TEST_P(Linear, LargePackedWeightsWithAnyCountOfRows) {
   const Array plain = integers(f32, {130, 40}, -9, 9);
   const Array packed = plain.laid_out(ops::packed_weights(target(), plain.desc(), 1));

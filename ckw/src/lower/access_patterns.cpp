@@ -81,6 +81,19 @@ int contiguous_axis(const tir::Program& program, const tir::Op& access) {
   return guess;
 }
 
+Id start_of_runs(const tir::Program& program, const tir::Op& access) {
+  const TensorSpec& spec = program.tensor_of(access).parameter.spec;
+  const int along = contiguous_axis(program, access);
+  if (spec.contiguous_axis() < 0 || along < 0) return none;
+  for (int axis = 0; axis < spec.rank(); ++axis) {
+    const tir::Type& coordinate = program[access.operands[axis]].type;
+    const int own = along - (access.type.rank - coordinate.rank);
+    if ((own >= 0 && coordinate.shape[own] > 1) != (axis == spec.contiguous_axis())) return none;
+  }
+  const tir::Op& span = program[tir::under_axes(program, access.operands[spec.contiguous_axis()]).first];
+  return span.kind == Kind::index ? span.operands[0] : none;
+}
+
 Source source_of(const tir::Program& program, Id value) {
   Source source{.id = value};
   PerAxis<int> axes{0, 1, 2, 3};

@@ -8,6 +8,10 @@ namespace ckw::lower {
 /// The tile axis along which an access most likely touches neighbouring elements; -1 for none.
 [[nodiscard]] int contiguous_axis(const tir::Program& program, const tir::Op& access);
 
+/// The origin of the span along a tensor's contiguous axis, if no other coordinate of the access moves with
+/// it.
+[[nodiscard]] Id start_of_runs(const tir::Program& program, const tir::Op& access);
+
 /// Where most of a value's elements come from, seen through elementwise operations.
 struct Source {
   Id id = none;

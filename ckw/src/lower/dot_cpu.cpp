@@ -2,6 +2,7 @@
 // registers for the whole depth.
 #include <algorithm>
 
+#include "lower/access_patterns.h"
 #include "lower/arithmetic.h"
 #include "lower/dot_pairs.h"
 #include "lower/epilogue.h"
@@ -98,20 +99,30 @@ class CpuDot {
     }
   }
 
-  /// The columns to compute. If b is packed and both arrays have room, they are rounded up to whole vectors,
-  /// and the excess is set to zero so that it holds nothing slow to compute with.
+  /// Whether b is read from a blocked tensor in vectors that each lie within one block, padding included.
+  [[nodiscard]] bool reads_whole_blocks(Id b) const {
+    if (!plan_.reads_panels) return false;
+    const Id start = start_of_runs(l_.program, l_.program[source_of(l_.program, b).id]);
+    return start != none && scalar(l_, start).facts().multiple_of(lanes_);
+  }
+
+  /// The columns to compute. If b and the result have room, they are rounded up to whole vectors, and the
+  /// excess of an array is set to zero so that it holds nothing slow to compute with.
   Expr padded_columns() {
     const Id b = l_.program[dot_.id].operands[1];
-    if (l_.program[b].kind != Kind::stage || dot_.type.shape[1] % lanes_ != 0 ||
-        columns_.facts().multiple_of(lanes_))
+    const bool staged = l_.program[b].kind == Kind::stage;
+    if (dot_.type.shape[1] % lanes_ != 0 || columns_.facts().multiple_of(lanes_) ||
+        !(staged || reads_whole_blocks(b)))
       return columns_;
     const Expr padded =
         b_.let("columns", (columns_ + (lanes_ - 1)) / lanes_ * lanes_, {.max = dot_.type.shape[1]});
     const Expr zero = b_.constant(dot_.type.dtype, 0);
     b_.for_("col", columns_, padded, b_.index(1), 1, [&](Expr column) {
-      b_.for_("row", b_.index(0), dot_.depth, b_.index(1), 1, [&](Expr row) {
-        b_.store(l_.slots[b].buffer, l_.plan[b].arrangement.index(l_.program[b].type, {row, column}), zero);
-      });
+      if (staged) {
+        b_.for_("row", b_.index(0), dot_.depth, b_.index(1), 1, [&](Expr row) {
+          b_.store(l_.slots[b].buffer, l_.plan[b].arrangement.index(l_.program[b].type, {row, column}), zero);
+        });
+      }
       if (dot_.uniform_addend) return;
       b_.for_("row", b_.index(0), rows_, b_.index(1), 1,
               [&](Expr row) { write_piece(l_, dot_.result, {row, column}, zero); });

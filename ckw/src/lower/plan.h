@@ -56,6 +56,8 @@ struct DotPlan {
   int columns = 1;
   /// Whether it finishes one panel of b before the next, and not one block of rows.
   bool panels_first = false;
+  /// Whether b is read in place, from a tensor that is cut into panels.
+  bool reads_panels = false;
   const MatrixInstruction* instruction = nullptr;
 };
 

@@ -95,6 +95,7 @@ void plan_cpu_dot(tir::Program& program, Plan& plan, Id dot) {
                       program[a].type.dtype == result.dtype;
   if (!a_as_is && !a_kept) stage_factor(program, plan, dot, 0, {.inner_axis = 1, .padding = line});
   if (!inner && lies_in_panels(program, b, result.dtype, lanes)) {
+    plan[dot].dot.reads_panels = true;
     // With few rows, fetching all of b for the first block of them would be a large part of the time.
     plan[dot].dot.panels_first =
         program[b].type.elements() > program[a].type.elements() / 2 && program[b].type.elements() > 2048;
