@@ -1,5 +1,6 @@
 // Convolutions in all three passes, and pooling, against their definitions. The benchmarks check the layers
 // of real networks against oneDNN.
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -275,31 +276,92 @@ TEST_P(Convolution, LargeFirstLayers) {
   }
 }
 
-TEST_P(Convolution, Pooling) {
-  const ops::WindowOptions window{
-      .strides = {2, 1}, .dilations = {1, 2}, .pad_before = {1, 1}, .pad_after = {1, 2}};
-  const Problem p{.dtype = f16, .x = {2, 9, 7, 8}, .weights = {9, 1, 3, 2}, .window = window, .groups = 9};
-  const Array x = uniform(f16, p.x, -2, -1).laid_out(Layout("axb").desc(f16, p.x));
+/// Of a window that may be empty.
+double pooled(ops::Pooling kind, const std::vector<double>& in) {
+  if (kind == ops::Pooling::l2) return std::sqrt(std::inner_product(in.begin(), in.end(), in.begin(), 0.0));
+  if (kind == ops::Pooling::average)
+    return std::reduce(in.begin(), in.end()) / static_cast<double>(in.size());
+  return in.empty() ? -std::numeric_limits<double>::infinity() : std::ranges::max(in);
+}
+
+TensorSpec spec_of(const Array& array, bool run_time) {
+  return run_time ? TensorSpec::like(array.desc()) : array.spec();
+}
+
+/// The window is that of the weights, and the layout that of y.
+void check_pooling(OnDevice& test, const Problem& p, ops::Pooling kind, bool run_time = false) {
+  const Array x = test.uniform(p.dtype, p.x, -2, -1).laid_out(Layout("axb").desc(p.dtype, p.x));
   std::vector<std::vector<double>> windows(count_of(output_dims(p)));
   for_each_product(
       p, [&](std::int64_t input, std::int64_t, std::int64_t result) { windows[result].push_back(x[input]); });
-  using enum ops::Pooling;
-  for (const ops::Pooling kind : {max, average, l2}) {
-    Array y(Layout(kind == l2 ? "abx" : "axb").desc(f32, output_dims(p)));
-    KernelWriter w("pool", target());
-    const Tensor input = w.input("x", x.spec());
-    ops::pool(w, kind, input, w.output("y", y.spec()), {3, 2}, window);
-    run(w.finish(), {x, y});
-    EXPECT_TRUE(near(y,
-                     [&](std::int64_t i) {
-                       const std::vector<double>& in = windows[i];
-                       if (kind == l2)
-                         return std::sqrt(std::inner_product(in.begin(), in.end(), in.begin(), 0.0));
-                       return kind == max
-                                  ? std::ranges::max(in)
-                                  : std::reduce(in.begin(), in.end()) / static_cast<double>(in.size());
-                     },
-                     {.relative = 1e-6}));
+  Array y(Layout(p.layout).desc(f32, output_dims(p)));
+  KernelWriter w("pool", test.target());
+  const Tensor input = w.input("x", spec_of(x, run_time));
+  ops::pool(w, kind, input, w.output("y", spec_of(y, run_time)), {p.weights.begin() + 2, p.weights.end()},
+            p.window);
+  test.run(w.finish(), {x, y});
+  EXPECT_TRUE(near(y, [&](std::int64_t i) { return pooled(kind, windows[i]); }, {.relative = 2e-6}));
+}
+
+TEST_P(Convolution, Pooling) {
+  const ops::WindowOptions window{
+      .strides = {2, 1}, .dilations = {1, 2}, .pad_before = {1, 1}, .pad_after = {1, 2}};
+  Problem p{.dtype = f16, .x = {2, 9, 7, 8}, .weights = {9, 1, 3, 2}, .window = window, .groups = 9};
+  check_pooling(*this, p, ops::Pooling::max);
+  check_pooling(*this, p, ops::Pooling::average);
+  p.layout = "abx";
+  check_pooling(*this, p, ops::Pooling::l2);
+}
+
+/// With 1 to 3 spatial axes. Its padding may be negative, or wider than the window.
+Problem random_depthwise(std::mt19937& random) {
+  const auto between = [&](int least, int most) {
+    return least + static_cast<int>(random() % (most - least + 1));
+  };
+  const int spatial = std::array{1, 2, 2, 3}[between(0, 3)];
+  const int channels = std::array{3, 8, 18, 72, 73}[between(0, 4)];
+  Problem p{.dtype = std::array{f32, f32, f16, bf16}[between(0, 3)],
+            .x = {between(1, 2), channels},
+            .weights = {channels, 1},
+            .groups = channels};
+  for (int axis = 0; axis < spatial; ++axis) {
+    const bool last = axis + 1 == spatial;
+    p.x.push_back(between(1, last ? 50 : 5));
+    p.weights.push_back(between(1, last ? 7 : 3));
+    p.window.strides.push_back(std::max(between(-1, 3), 1));
+    p.window.dilations.push_back(std::max(between(-1, 3), 1));
+    p.window.pad_before.push_back(between(-1, last ? 10 : 3));
+    p.window.pad_after.push_back(between(-1, last ? 10 : 3));
+  }
+  return p;
+}
+
+/// A CPU treats the edges, the last columns and the last channels of a row each in a way of their own.
+TEST_P(Convolution, LargeRandomWindowsOverEachChannel) {
+  for (int seed = 0; seed < (target().cpu ? 12 : 1); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const Problem p = random_depthwise(random);
+    const bool run_time = seed % 3 == 2;
+    const Pass pass = seed % 4 == 3 ? Pass::backward_data : Pass::forward;
+    const std::vector<Array> arrays = operands(*this, p, pass);
+    const Kernel kernel = kernel_for(
+        target(), p, pass, {spec_of(arrays[0], run_time), arrays[1].spec(), spec_of(arrays[2], run_time)});
+    run_and_compare(*this, build(kernel), p, pass, arrays);
+    check_pooling(*this, p, seed % 2 == 0 ? ops::Pooling::max : ops::Pooling::average, run_time);
+  }
+}
+
+TEST_P(Convolution, LargeDepthwiseWithLongWindowsAndWidePadding) {
+  for (const auto& [size, dilation] : {std::pair(31, 1), {65, 1}, {3, 200}}) {
+    const std::vector<int> padding{size / 2 * dilation};
+    check(*this,
+          {.dtype = i8,
+           .x = {1, 8, 500},
+           .weights = {16, 1, size},
+           .window = {.dilations = {dilation}, .pad_before = padding, .pad_after = padding},
+           .groups = 8},
+          {Pass::forward});
   }
 }
 

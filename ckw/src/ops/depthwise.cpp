@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/convolution.h"
+#include "ops/taps.h"
 
 namespace ckw::ops {
 namespace {
@@ -15,6 +16,13 @@ Tile multiply_add(const Tile& a, const Tile& b, const Tile& sum) {
   return is_float(sum.dtype()) ? fma(a, b, sum) : cast(a, sum.dtype()) * cast(b, sum.dtype()) + sum;
 }
 
+WindowFold sum_into(KernelWriter& w, const Output& result, DType type, const TapStep& step) {
+  const auto finish = [&](const Position& at, const Tile& sum, bool inside) {
+    sink_of(w, result, inside)(at, sum);
+  };
+  return {.initial = w.constant(type, 0), .step = step, .finish = finish};
+}
+
 Operand channel_of(const Convolution& conv, const Operand& filter) {
   return conv.filters.as_constant() == 1 ? filter : filter / conv.filters;
 }
@@ -23,37 +31,41 @@ Operand channel_of(const Convolution& conv, const Operand& filter) {
 
 void depthwise_forward(KernelWriter& w, const Convolution& conv, const Input& x, const Input& weights,
                        const Output& y) {
-  const Tile zero = w.constant(sum_type(w, x, weights), 0);
-  slide(w, x.domain, y.domain, conv.windows, [&](const Position& at) {
-    sink_of(w, y)(at, fold_taps(w, conv.windows, at, zero, [&](const Tile& sum, const Tiles& tap) {
-                    const Tiles under = under_tap(conv.windows, at, tap);
-                    return multiply_add(read(w, x, gathering(at[0], channel_of(conv, at[1]), under)),
-                                        read(w, weights, gathering(at[1], 0, tap), 0, true), sum);
-                  }));
-  });
+  const auto step = [&](const Tile& sum, const Tap& tap) {
+    return multiply_add(
+        read(w, x, gathering(tap.at[0], channel_of(conv, tap.at[1]), tap.under), 0, tap.inside),
+        read(w, weights, gathering(tap.at[1], 0, tap.within), 0, true), sum);
+  };
+  slide(w, x.domain, y.domain, conv.windows, sum_into(w, y, sum_type(w, x, weights), step));
 }
 
 void depthwise_backward_data(KernelWriter& w, const Convolution& conv, const Output& x, const Input& weights,
                              const Input& y) {
-  const Tile zero = w.constant(sum_type(w, y, weights), 0);
-  // Without a stride, the windows of the gradient are those of a convolution with the opposite padding.
-  Windows mirrored;
-  for (const AxisWindow& window : conv.windows) {
-    if (window.stride > 1) continue;
-    mirrored.push_back({.size = window.size,
-                        .dilation = window.dilation,
-                        .pad_before = ((window.size - 1) * window.dilation) - window.pad_before});
+  // Without a stride, this is a convolution with mirrored weights and the opposite padding.
+  const bool strided =
+      std::ranges::any_of(conv.windows, [](const AxisWindow& axis) { return axis.stride > 1; });
+  Windows mirrored = conv.windows;
+  for (AxisWindow& window : mirrored)
+    window.pad_before = ((window.size - 1) * window.dilation) - window.pad_before;
+  const auto step = [&](const Tile& sum, const Tap& tap) {
+    Tiles weight = tap.within;
+    Tiles over = tap.under;
+    for (std::size_t axis = 0; axis < weight.size(); ++axis) {
+      if (strided) {
+        over[axis] = conv.windows[axis].output(tap.at[axis + leading_axes], weight[axis]);
+      } else {
+        weight[axis] = (conv.windows[axis].size - 1) - weight[axis];
+      }
+    }
+    return multiply_add(read(w, y, gathering(tap.at[0], tap.at[1], over), 0, tap.inside),
+                        read(w, weights, gathering(tap.at[1], 0, weight), 0, true), sum);
+  };
+  const WindowFold fold = sum_into(w, x, sum_type(w, y, weights), step);
+  if (strided) {
+    slide_over_all_taps(w, x.domain, conv.windows, fold);
+  } else {
+    slide(w, y.domain, x.domain, mirrored, fold);
   }
-  slide(w, y.domain, x.domain, mirrored.size() == conv.windows.size() ? mirrored : Windows(),
-        [&](const Position& at) {
-          sink_of(w, x)(at, fold_taps(w, conv.windows, at, zero, [&](const Tile& sum, const Tiles& tap) {
-                          Tiles over;
-                          for (std::size_t axis = 0; axis < tap.size(); ++axis)
-                            over.push_back(conv.windows[axis].output(at[axis + leading_axes], tap[axis]));
-                          return multiply_add(read(w, y, gathering(at[0], at[1], over)),
-                                              read(w, weights, gathering(at[1], 0, tap), 0, true), sum);
-                        }));
-        });
 }
 
 void depthwise_backward_weights(KernelWriter& w, const Convolution& conv, const Input& x,

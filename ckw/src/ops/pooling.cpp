@@ -4,8 +4,8 @@
 
 #include "ckw/ops/rows.h"
 #include "core/fail.h"
-#include "ops/sliding.h"
 #include "ops/sweep.h"
+#include "ops/taps.h"
 
 namespace ckw::ops {
 
@@ -19,23 +19,25 @@ void pool(KernelWriter& w, Pooling kind, const Input& x, const Output& y, const 
                                           : float_type(stored, "average and L2 pooling", x.domain.where);
   const Number identity = kind == Pooling::max ? max_fold.identity(type) : 0;
 
-  slide(w, x.domain, y.domain, windows, [&](const Position& at) {
-    const auto under = [&](const Tiles& tap) { return gathering(at[0], at[1], under_tap(windows, at, tap)); };
-    Tile result =
-        fold_taps(w, windows, at, w.constant(type, identity), [&](const Tile& running, const Tiles& tap) {
-          const Tile values = read(w, x, under(tap), identity);
-          if (kind == Pooling::max) return max(running, values);
-          return kind == Pooling::l2 ? fma(values, values, running) : running + values;
-        });
+  const auto step = [&](const Tile& running, const Tap& tap) {
+    const Tile values = read(w, x, gathering(tap.at[0], tap.at[1], tap.under), identity, tap.inside);
+    if (kind == Pooling::max) return max(running, values);
+    return kind == Pooling::l2 ? fma(values, values, running) : running + values;
+  };
+  const auto finish = [&](const Position& at, Tile result, bool inside) {
     if (kind == Pooling::l2) result = sqrt(result);
     if (kind == Pooling::average || kind == Pooling::average_with_padding) {
-      result =
-          result / fold_taps(w, windows, at, w.constant(i32, 0), [&](const Tile& count, const Tiles& tap) {
-            return kind == Pooling::average ? count + is_inside(w, x.domain, under(tap)) : count + 1;
-          });
+      Tile count = w.index(1);
+      for (std::size_t axis = 0; axis < windows.size(); ++axis) {
+        const auto [first, end] =
+            taps_inside(windows[axis], at[axis + leading_axes], x.domain.dims[axis + leading_axes]);
+        count = count * (kind == Pooling::average ? end - first : w.index(windows[axis].size));
+      }
+      result = result / cast(count, type);
     }
-    sink_of(w, y)(at, result);
-  });
+    sink_of(w, y, inside)(at, result);
+  };
+  slide(w, x.domain, y.domain, windows, {w.constant(type, identity), step, finish});
 }
 
 void global_pool(KernelWriter& w, Pooling kind, const Input& x, const Output& y) {

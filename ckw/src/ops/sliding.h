@@ -1,4 +1,4 @@
-// What convolutions and pooling share: checked windows, padded reads, and a walk over windows tap by tap.
+// What convolutions and pooling share: checked windows and padded reads.
 #pragma once
 
 #include <string_view>
@@ -32,20 +32,5 @@ using Windows = std::vector<AxisWindow>;
                         bool inside = false);
 [[nodiscard]] Source source_of(KernelWriter& w, const Input& input);
 [[nodiscard]] Sink sink_of(KernelWriter& w, const Output& output, bool inside = false);
-
-/// The spatial coordinates of the input that a tap reads for the outputs `at`.
-[[nodiscard]] Tiles under_tap(const Windows& windows, const Position& at, const Tiles& tap);
-
-/// Adds one tap, whose coordinates are given, to a running result.
-using TapStep = std::function<Tile(const Tile& running, const Tiles& tap)>;
-
-/// Applies `step` to each tap of a window, starting from `initial` for the block `at`.
-[[nodiscard]] Tile fold_taps(KernelWriter& w, const Windows& windows, const Position& at, const Tile& initial,
-                             const TapStep& step);
-
-/// Declares a grid over `y`, and calls `body` with blocks of it whose entries are broadcast together. Where
-/// it pays, blocks whose windows lie wholly in `x` are kept apart, so that they need no masks.
-void slide(KernelWriter& w, const Domain& x, const Domain& y, const Windows& windows,
-           const std::function<void(const Position&)>& body);
 
 }  // namespace ckw::ops
