@@ -9,8 +9,8 @@ namespace ckw::ops {
 namespace {
 
 /// Each column has a register for its result. Eight hide the latency of two multiply-adds a cycle.
-constexpr int most_columns = 8;
-constexpr int groups_per_core = 4;
+constexpr int most_block_columns = 8;
+constexpr int least_groups_per_core = 4;
 /// The taps along a row are written out for each column.
 constexpr int widest_window = 64;
 /// How many of those a kernel may spend on giving the blocks at the edges code of their own.
@@ -37,7 +37,8 @@ class RowWalk {
 
   void write() {
     const std::optional<std::int64_t> width = width_.as_constant();
-    const int size = width ? even_block(std::max<std::int64_t>(*width, 1), most_columns) : most_columns;
+    const int size =
+        width ? even_block(std::max<std::int64_t>(*width, 1), most_block_columns) : most_block_columns;
     // The blocks in [begin, end) are whole, and their windows lie in the input.
     const std::int64_t first_inner = divide_up(std::max(across_.pad_before, 0), across_.stride);
     AxisWindow unpadded_end = across_;
@@ -78,7 +79,7 @@ class RowWalk {
 
   /// Where rows are few, the channels of each are cut into parts, of a multiple of four vectors.
   void share_out_channels(std::optional<std::int64_t> rows) {
-    const std::int64_t groups = std::int64_t{groups_per_core} * w_.target().compute_units;
+    const std::int64_t groups = std::int64_t{least_groups_per_core} * w_.target().compute_units;
     const std::int64_t wanted = divide_up(groups, std::max<std::int64_t>(rows.value_or(groups), 1));
     const std::int64_t vectors = channels_.as_constant().value_or(0) / lanes_;
     const std::int64_t part = round_up(divide_up(vectors, wanted), 4) * lanes_;
