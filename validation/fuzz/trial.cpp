@@ -42,13 +42,24 @@ bool is_refusal(const Error& error) {
          text.find("written in whole texels") != std::string_view::npos;
 }
 
-/// PoCL copies the rest of a kernel for each barrier under a condition, which can take it many minutes.
-bool swamps_pocl(const std::string& source) {
-  constexpr int most = 40;
-  constexpr std::string_view nested = "    barrier(";
-  int count = 0;
-  for (auto at = source.find(nested); at != std::string::npos; at = source.find(nested, at + 1)) ++count;
-  return count > most;
+/// PoCL copies the rest of a kernel for each way past a block with a barrier. About 10,000 ways take it many
+/// minutes.
+bool swamps_pocl(std::string_view source) {
+  constexpr double most_ways = 2000;
+  struct Block {
+    double ways = 1;
+    bool has_barrier = false;
+  };
+  std::vector<Block> open(1);
+  for (std::size_t at = 0; at < source.size(); ++at) {
+    if (source.substr(at).starts_with("barrier(")) open.back().has_barrier = true;
+    if (source[at] == '{') open.emplace_back();
+    if (source[at] != '}') continue;
+    const Block closed = open.back();
+    open.pop_back();
+    if (closed.has_barrier) open.back() = {.ways = open.back().ways * (closed.ways + 1), .has_barrier = true};
+  }
+  return open.back().ways > most_ways;
 }
 
 /// Every third kernel runs with 64-bit indices.
