@@ -313,12 +313,11 @@ TEST_P(Convolution, Pooling) {
   check_pooling(*this, p, ops::Pooling::l2);
 }
 
-/// With 1 to 3 spatial axes. Its padding may be negative, or wider than the window.
-Problem random_depthwise(std::mt19937& random) {
+/// A depthwise layer. Its padding may be negative, or wider than the window.
+Problem random_windows(std::mt19937& random, int spatial) {
   const auto between = [&](int least, int most) {
     return least + static_cast<int>(random() % (most - least + 1));
   };
-  const int spatial = std::array{1, 2, 2, 3}[between(0, 3)];
   const int channels = std::array{3, 8, 18, 72, 73}[between(0, 4)];
   Problem p{.dtype = std::array{f32, f32, f16, bf16}[between(0, 3)],
             .x = {between(1, 2), channels},
@@ -341,7 +340,7 @@ TEST_P(Convolution, LargeRandomWindowsOverEachChannel) {
   for (int seed = 0; seed < (target().cpu ? 12 : 1); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    const Problem p = random_depthwise(random);
+    const Problem p = random_windows(random, std::array{1, 2, 2, 3}[random() % 4]);
     const bool run_time = seed % 3 == 2;
     const Pass pass = seed % 4 == 3 ? Pass::backward_data : Pass::forward;
     const std::vector<Array> arrays = operands(*this, p, pass);
@@ -349,6 +348,27 @@ TEST_P(Convolution, LargeRandomWindowsOverEachChannel) {
         target(), p, pass, {spec_of(arrays[0], run_time), arrays[1].spec(), spec_of(arrays[2], run_time)});
     run_and_compare(*this, build(kernel), p, pass, arrays);
     check_pooling(*this, p, seed % 2 == 0 ? ops::Pooling::max : ops::Pooling::average, run_time);
+  }
+}
+
+/// On a CPU, each group's patch of x is copied once.
+TEST_P(Convolution, LargeRandomGroupsOfFewChannels) {
+  for (int seed = 0; seed < (target().cpu ? 10 : 1); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    Problem p = random_windows(random, 2);
+    p.groups = std::array{1, 2, 3}[seed % 3];
+    p.weights[0] = std::int64_t{p.groups} * std::array{1, 4, 8, 21}[random() % 4];
+    p.weights[1] = std::array{2, 4, 16, 27}[random() % 4];
+    p.x[1] = p.groups * p.weights[1];
+    std::vector<Array> arrays = operands(*this, p, Pass::forward);
+    if (seed % 2 == 1) arrays[1] = arrays[1].laid_out(ops::packed_weights(target(), arrays[1].desc(), 0));
+    if (seed % 5 == 2) arrays[0] = arrays[0].laid_out({p.dtype, p.x});
+    const bool run_time = seed % 5 == 4;
+    const Kernel kernel =
+        kernel_for(target(), p, Pass::forward,
+                   {spec_of(arrays[0], run_time), arrays[1].spec(), spec_of(arrays[2], run_time)});
+    run_and_compare(*this, build(kernel), p, Pass::forward, arrays);
   }
 }
 

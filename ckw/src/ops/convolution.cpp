@@ -3,6 +3,7 @@
 #include "ops/convolution.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "core/fail.h"
@@ -142,6 +143,11 @@ class PixelProduct {
                   : window.size == 1 && window.stride == 1 && window.pad_before >= 0 && window.pad_after >= 0;
       inside_ = inside_ && by_rows_ && unpadded;
     }
+    // If shifts and masks alone lead to pixels that a micro-kernel reads in place, LLVM makes vectors of its
+    // addresses in the innermost loop, which halves its speed. A checked read is copied first.
+    const auto width =
+        static_cast<std::uint64_t>(w.index(target.domain.dims.back()).as_constant().value_or(0));
+    if (w.target().cpu && conv.windows.back().stride > 1 && std::has_single_bit(width)) inside_ = false;
   }
 
   void write(const ConvOptions& options) {
@@ -249,7 +255,7 @@ class PixelProduct {
   const Output& target_;
   /// Whether the pixels are the rows of the product, so that vectors run along the channels.
   bool by_rows_;
-  /// Whether no tap falls outside the source.
+  /// Whether the source is read with no checks, since no tap falls outside it.
   bool inside_ = true;
   /// The channels that are summed, and those of the result.
   Tile depth_;

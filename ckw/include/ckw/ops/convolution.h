@@ -14,7 +14,8 @@ struct ConvOptions {
   WindowOptions window{};
   int groups = 1;
   DotOptions dot{};
-  /// As in `MatmulOptions`, for the implicit product. A depthwise convolution has none, and ignores them.
+  /// As in `MatmulOptions`, for the implicit product. A depthwise convolution has none, and ignores them. A
+  /// CPU's form for few channels gives way to `tiling`, but does not ask `choose`.
   std::optional<MatmulTiling> tiling{};
   Chooser choose{};
 };
