@@ -385,6 +385,26 @@ TEST_P(Convolution, LargeDepthwiseWithLongWindowsAndWidePadding) {
   }
 }
 
+TEST(ConvolutionForms, GiveWayBeforeTheyPassALimit) {
+  const auto generate = [](const Target& target, int threads, const Problem& p, DType wide) {
+    KernelWriter w("convolution", target, {.threads = threads});
+    const auto spec = [](DType dtype, const Dims& dims) {
+      return TensorSpec::exactly(Layout("axb").desc(dtype, dims));
+    };
+    const Tensor x = w.input("x", spec(p.dtype, p.x)), weights = w.input("weights", spec(wide, p.weights));
+    ops::convolution(w, x, weights, w.output("y", spec(wide, output_dims(p))), {.groups = p.groups});
+    return w.finish();
+  };
+  Target cpu = Target::named("opencl-cpu");
+  cpu.max_shared_bytes = 2 << 20;
+  EXPECT_NO_THROW(generate(cpu, 1, {f32, {1, 16, 512, 512}, {32, 16, 13, 13}}, f32));
+  EXPECT_NO_THROW(generate(cpu, 1, {f32, {1, 32, 512, 512}, {32, 32, 7, 7}}, f64));
+  cpu.max_shared_bytes = 512 << 10;
+  EXPECT_NO_THROW(generate(cpu, 4, {f32, {1, 64, 58, 58}, {64, 64, 3, 3}}, f32));
+  cpu.vector_bytes = 4;
+  EXPECT_NO_THROW(generate(cpu, 1, {f64, {1, 4, 9, 9}, {4, 1, 3, 3}, {}, 4}, f64));
+}
+
 TEST_P(Convolution, LargeAndGlobalPooling) {
   const Array x = integers(f32, {1, 5, 6, 6}, 0, 9).laid_out(Layout("axb").desc(f32, {1, 5, 6, 6}));
   for (const bool global : {true, false}) {

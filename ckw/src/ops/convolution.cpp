@@ -297,7 +297,7 @@ void convolution(KernelWriter& w, const Input& x, const Input& weights, const Ou
   const Convolution conv = checked_convolution(w, x.domain, weights.domain, y.domain, options);
   if (conv.depthwise()) {
     depthwise_forward(w, conv, x, weights, y);
-  } else if (const std::optional<ShallowBlock> block = shallow_block(w, conv, x, y.domain);
+  } else if (const std::optional<ShallowBlock> block = shallow_block(w, conv, x, weights, y.domain);
              block && !options.tiling) {
     shallow_forward(w, conv, *block, x, weights, y);
   } else {

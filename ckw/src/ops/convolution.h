@@ -34,7 +34,8 @@ struct ShallowBlock {
 };
 /// Unset where that form does not apply.
 [[nodiscard]] std::optional<ShallowBlock> shallow_block(KernelWriter& w, const Convolution& conv,
-                                                        const Input& x, const Domain& y);
+                                                        const Input& x, const Input& weights,
+                                                        const Domain& y);
 void shallow_forward(KernelWriter& w, const Convolution& conv, const ShallowBlock& block, const Input& x,
                      const Input& weights, const Output& y);
 

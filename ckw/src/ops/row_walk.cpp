@@ -13,7 +13,8 @@ constexpr int most_block_columns = 8;
 constexpr int least_groups_per_core = 4;
 /// The taps along a row are written out for each column.
 constexpr int widest_window = 64;
-/// How many of those a kernel may spend on giving the blocks at the edges code of their own.
+/// The columns at a row's edges get code of their own if they and their taps are at most this many.
+constexpr std::int64_t most_columns_at_edges = 48;
 constexpr std::int64_t most_taps_at_edges = 1100;
 
 class RowWalk {
@@ -26,8 +27,8 @@ class RowWalk {
         inputs_(spatial_dims(w, x)),
         row_(spatial_dims(w, y)),
         width_(row_.back()),
-        channels_(w.index(y.dims[1])),
-        lanes_(w.target().vector_bytes / std::max(size_of(fold.initial.dtype()), 4)) {
+        channels_(w.index(y.dims[1]).as_constant().value_or(0)),
+        lanes_(std::max(w.target().vector_bytes / std::max(size_of(fold.initial.dtype()), 4), 1)) {
     row_.pop_back();
     const Tile rows = product_of(w, row_);
     image_ = w.grid_index(y.dims[0]).named("image");
@@ -51,7 +52,8 @@ class RowWalk {
     };
 
     const std::optional<std::int64_t> at_edges = (width_ - (end - begin)).as_constant();
-    if (at_edges && inputs_.back().as_constant() && *at_edges * across_.size <= most_taps_at_edges) {
+    if (at_edges && inputs_.back().as_constant() &&
+        *at_edges <= std::min(most_columns_at_edges, most_taps_at_edges / across_.size)) {
       // With constant positions, no tap needs a test.
       const auto write_each = [&](std::int64_t first, std::int64_t last) {
         for (; first < last; first += size)
@@ -81,10 +83,10 @@ class RowWalk {
   void share_out_channels(std::optional<std::int64_t> rows) {
     const std::int64_t groups = std::int64_t{least_groups_per_core} * w_.target().compute_units;
     const std::int64_t wanted = divide_up(groups, std::max<std::int64_t>(rows.value_or(groups), 1));
-    const std::int64_t vectors = channels_.as_constant().value_or(0) / lanes_;
+    const std::int64_t vectors = channels_ / lanes_;
     const std::int64_t part = round_up(divide_up(vectors, wanted), 4) * lanes_;
     first_channel_ = w_.index(0);
-    end_of_vectors_ = channels_ / lanes_ * lanes_;
+    end_of_vectors_ = w_.index(vectors * lanes_);
     has_last_channel_ = w_.constant(boolean, true);
     if (part == 0 || part >= vectors * lanes_) return;
     first_channel_ = w_.grid_index(divide_up(vectors * lanes_, part)).named("part") * part;
@@ -96,16 +98,12 @@ class RowWalk {
     const auto write_span = [&](const Operand& channel, int size) {
       write_block(columns, w_.span(channel, size));
     };
-    const std::optional<std::int64_t> channels = channels_.as_constant();
-    if (channels.value_or(lanes_) >= lanes_)
+    if (channels_ >= lanes_)
       w_.for_(first_channel_, end_of_vectors_, lanes_,
               [&](const Tile& channel) { write_span(channel, lanes_); });
     // A masked vector would take several times as long to run and to compile.
-    if (!channels) {
-      w_.for_(end_of_vectors_, channels_, [&](const Tile& channel) { write_span(channel, 1); });
-    } else if (const auto rest = static_cast<int>(*channels % lanes_); rest > 0) {
-      w_.if_(has_last_channel_, [&] { write_span(*channels - rest, rest); });
-    }
+    if (const auto rest = static_cast<int>(channels_ % lanes_); rest > 0)
+      w_.if_(has_last_channel_, [&] { write_span(channels_ - rest, rest); });
   }
 
   void write_block(const Columns& columns, const Span& channels) {
@@ -177,7 +175,7 @@ class RowWalk {
   /// The group's coordinates along all spatial axes but the last.
   Tiles row_;
   const Tile width_;
-  const Tile channels_;
+  const std::int64_t channels_;
   const int lanes_;
   Tile image_;
   /// The group's whole vectors of channels, and whether it has those that remain.
@@ -188,8 +186,9 @@ class RowWalk {
 
 }  // namespace
 
-bool suits_row_walk(const Target& target, const Domain& y, const Windows& windows) {
-  return target.cpu && y.order.back() == 1 && windows.back().size <= widest_window;
+bool suits_row_walk(KernelWriter& w, const Domain& y, const Windows& windows) {
+  return w.target().cpu && y.order.back() == 1 && w.index(y.dims[1]).as_constant() &&
+         windows.back().size <= widest_window;
 }
 
 void walk_rows(KernelWriter& w, const Domain& x, const Domain& y, const Windows& windows,

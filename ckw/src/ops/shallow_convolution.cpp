@@ -101,11 +101,14 @@ class Patch {
 }  // namespace
 
 std::optional<ShallowBlock> shallow_block(KernelWriter& w, const Convolution& conv, const Input& x,
-                                          const Domain& y) {
+                                          const Input& weights, const Domain& y) {
   const Target& target = w.target();
   const std::int64_t channels = conv.channels.as_constant().value_or(0);
   if (!target.cpu || conv.windows.size() != 2 || y.order.back() != 1 || channels < 1 ||
       channels > most_patch_channels || !is_float(type_of(w, x)))
+    return std::nullopt;
+  // These would copy the matrix of windows after all.
+  if (w.threads() > 1 || size_of(compute_type(type_of(w, weights))) > size_of(compute_type(type_of(w, x))))
     return std::nullopt;
   // Every block is computed whole, which wastes most of the work on a small image of a run-time size.
   const bool is_sized = w.index(y.dims[2]).as_constant() && w.index(y.dims[3]).as_constant();
@@ -116,7 +119,8 @@ std::optional<ShallowBlock> shallow_block(KernelWriter& w, const Convolution& co
   const int panel = target.vector_bytes / 2;
   const int columns = even_block(size_along(w, y, 3), widest_run);
   const auto fits = [&](std::int64_t rows) {
-    return channels * reach(conv.windows[0], rows) * reach(conv.windows[1], columns) <= room;
+    return channels * reach(conv.windows[0], rows) * reach(conv.windows[1], columns) <= room &&
+           rows * columns * depth <= max_tile_elements;
   };
   if (depth == channels || depth * panel > room || !fits(1)) return std::nullopt;
 

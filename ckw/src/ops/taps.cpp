@@ -56,7 +56,7 @@ void slide_over_all_taps(KernelWriter& w, const Domain& y, const Windows& window
 
 void slide(KernelWriter& w, const Domain& x, const Domain& y, const Windows& windows,
            const WindowFold& fold) {
-  if (suits_row_walk(w.target(), y, windows)) {
+  if (suits_row_walk(w, y, windows)) {
     walk_rows(w, x, y, windows, fold);
   } else {
     slide_over_all_taps(w, y, windows, fold);
