@@ -1,5 +1,6 @@
-// The layers of ResNet-50 (v1 and v1.5) and MobileNet-v2 on one image, checked against oneDNN's results. Each
-// library has its weights packed beforehand, and its preferred layout: ckw's is channels last.
+// The layers of ResNet-50 (v1 and v1.5), MobileNet-v2 and a few other networks on one image, checked against
+// oneDNN's results. Each library has its weights packed beforehand, and its preferred layout: ckw's is
+// channels last.
 #include <clblast.h>
 #include <fmt/core.h>
 
@@ -87,6 +88,27 @@ std::vector<ConvLayer> layers() {
   return all;
 }
 
+/// Kinds of layer that those two networks lack, with sizes from others.
+std::vector<ConvLayer> other_layers() {
+  return {// Wide depthwise windows: EfficientNet-B0 and ConvNeXt-T.
+          {144, 144, 144, 56, 5, 2},
+          {240, 240, 240, 28, 5, 1},
+          {672, 672, 672, 14, 5, 1},
+          {96, 96, 96, 56, 7, 1},
+          {384, 384, 384, 14, 7, 1},
+          {768, 768, 768, 7, 7, 1},
+          // Groups: ResNeXt-50 and RegNetY.
+          {32, 128, 128, 56, 3, 1},
+          {32, 256, 256, 28, 3, 1},
+          {32, 512, 512, 14, 3, 1},
+          {4, 64, 64, 112, 3, 2},
+          // Odd numbers of filters: ShuffleNet-v2, and the heads of detection and segmentation networks.
+          {1, 58, 58, 28, 1, 1},
+          {1, 116, 116, 14, 1, 1},
+          {1, 256, 255, 52, 1, 1},
+          {1, 256, 21, 65, 1, 1}};
+}
+
 ops::ConvOptions options_of(const ConvLayer& layer) {
   const std::vector<int> padding(2, layer.window / 2);
   return {.window = {.strides = {layer.stride, layer.stride}, .pad_before = padding, .pad_after = padding},
@@ -172,9 +194,9 @@ Contest convolution_contest(const Device& device, const ConvLayer& layer, int pa
   return contest;
 }
 
-Group group_of(std::string name, int pass) {
+Group group_of(std::string name, int pass, const std::vector<ConvLayer>& all) {
   Group group{std::move(name), Unit::gflops, {}};
-  for (const ConvLayer& layer : layers()) {
+  for (const ConvLayer& layer : all) {
     // CLBlast is so slow that it gets only the first layers and the last.
     const bool with_clblast =
         pass == forward && layer.groups == 1 && (layer.size == 7 || layer.channels == 3);
@@ -192,13 +214,16 @@ Contest forward_contest(const Device& device, const ConvLayer& layer) {
 }
 
 std::string name_of(const ConvLayer& layer) {
-  return fmt::format("{}{}>{} at {} k{} s{}", layer.groups > 1 ? "dw " : "", layer.channels, layer.filters,
-                     layer.size, layer.window, layer.stride);
+  std::string kind;
+  if (layer.groups > 1) kind = layer.groups == layer.channels ? "dw " : fmt::format("g{} ", layer.groups);
+  return fmt::format("{}{}>{} at {} k{} s{}", kind, layer.channels, layer.filters, layer.size, layer.window,
+                     layer.stride);
 }
 
 std::vector<Group> convolution_groups() {
-  return {group_of("conv_forward", forward), group_of("conv_backward_data", backward_data),
-          group_of("conv_backward_weights", backward_weights)};
+  return {group_of("conv_forward", forward, layers()), group_of("conv_other", forward, other_layers()),
+          group_of("conv_backward_data", backward_data, layers()),
+          group_of("conv_backward_weights", backward_weights, layers())};
 }
 
 }  // namespace ckw::bench

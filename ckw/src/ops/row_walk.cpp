@@ -52,7 +52,7 @@ class RowWalk {
     };
 
     const std::optional<std::int64_t> at_edges = (width_ - (end - begin)).as_constant();
-    if (at_edges && inputs_.back().as_constant() &&
+    if (width && at_edges && inputs_.back().as_constant() &&
         *at_edges <= std::min(most_columns_at_edges, most_taps_at_edges / across_.size)) {
       // With constant positions, no tap needs a test.
       const auto write_each = [&](std::int64_t first, std::int64_t last) {
@@ -62,7 +62,7 @@ class RowWalk {
       };
       write_each(0, begin.as_constant().value_or(0));
       write_inner();
-      write_each(end.as_constant().value_or(0), width.value_or(0));
+      write_each(end.as_constant().value_or(0), *width);
       return;
     }
     write_inner();
