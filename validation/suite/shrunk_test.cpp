@@ -114,6 +114,32 @@ TEST_P(Shrunk, AFlooredQuotientThatIsOffByAHalfGoesDown) {
   EXPECT_GT(halves, 10);
 }
 
+/// cp.async takes a run of columns at once, and the list may end within it.
+TEST_P(Shrunk, AFactorsListOfColumnsIsNotReadPastItsEnd) {
+  KernelWriter w("columns", target(), {.threads = 64});
+  const Tensor b = w.input("b", {f32, {16, 2}});
+  const Tensor list = w.input("list", {u8, {"n"}});
+  const Span m = w.span(0, 8);
+  const Span n = w.grid(list.dim(0), 32);
+  const Var sum = w.var("sum", f32, {m, n}, 0);
+  w.loop(16, 8, [&](const Span& k) {
+    sum.set(
+        dot(w.full(f32, {m, k}, 1), w.load(b, {k, w.load(list, {n})}, {.border = Border::replicate}), sum));
+  });
+  w.store(w.output("y", {f32, {8, "n"}}), {m, n}, sum);
+
+  // With no guard bytes behind the list, a simulator sees the read.
+  std::vector<int> zero_one(53);
+  std::vector<int> expected;
+  for (int j = 0; j < 53; ++j) zero_one[j] = j % 2;
+  for (int i = 0; i < 8 * 53; ++i) expected.push_back(16 * zero_one[i % 53]);
+  const TensorView y = device().tensor(f32, {8, 53});
+  build(w.finish())
+      .launch({device().tensor(f32, {16, 2}, std::span(zero_one).first(32)),
+               device().tensor(u8, {53}, zero_one), y});
+  EXPECT_EQ(y.download<int>(), expected);
+}
+
 TEST_P(Shrunk, NibblesAreStoredToASampleThatMayNotExist) {
   KernelWriter w("nibbles", target());
   const Batch ys = w.output_batch("ys", {u4, {4}});

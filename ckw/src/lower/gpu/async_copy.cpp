@@ -78,13 +78,17 @@ bool can_copy_async(Lowering& l, Id stage) {
 void copy_async(Lowering& l, Id stage, kir::Buffer array) {
   const tir::Type& type = l.program[stage].type;
   const Id load = source_of(l.program, l.program[stage].operands[0]).id;
-  const Nest nest = whole_nest(l, stage);
+  Nest nest = whole_nest(l, stage);
   const int bytes = size_of(type.dtype);
   const Expr length = count_along(l, type, nest.lane_axis);
   // A position that is itself loaded must not be computed for a missing element.
-  const bool indirect = std::ranges::any_of(l.plan[stage].reaches, [&](const Reach& reach) {
-    return reach.value != load && l.plan[reach.value].home != Home::registers;
-  });
+  bool indirect = false;
+  for (const Reach& reach : l.plan[stage].reaches) {
+    if (reach.value == load || l.plan[reach.value].home == Home::registers) continue;
+    indirect = true;
+    if (std::ranges::count(reach.axes, nest.lane_axis) > 0 && !length.facts().multiple_of(nest.lanes))
+      nest.lanes = 1;
+  }
   assume_aligned(l.program.tensor_of(l.program[load]), l.kernel);
 
   for_each(l, nest, [&](const Point& position) {
