@@ -130,9 +130,9 @@ TEST_P(Shrunk, AFactorsListOfColumnsIsNotReadPastItsEnd) {
 
   // With no guard bytes behind the list, a simulator sees the read.
   std::vector<int> zero_one(53);
-  std::vector<int> expected;
+  std::vector<int> expected(8 * zero_one.size());
   for (int j = 0; j < 53; ++j) zero_one[j] = j % 2;
-  for (int i = 0; i < 8 * 53; ++i) expected.push_back(16 * zero_one[i % 53]);
+  for (int i = 0; i < 8 * 53; ++i) expected[i] = 16 * zero_one[i % 53];
   const TensorView y = device().tensor(f32, {8, 53});
   build(w.finish())
       .launch({device().tensor(f32, {16, 2}, std::span(zero_one).first(32)),
