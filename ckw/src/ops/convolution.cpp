@@ -117,7 +117,7 @@ Tile sum_of_products(KernelWriter& w, const Span& m, const Span& n, const Tile& 
 
 /// The first channel and the first filter of this group's share of the convolution.
 std::pair<Affine, Affine> group_offsets(KernelWriter& w, const Convolution& conv) {
-  const Tile group = conv.groups == 1 ? w.index(0) : w.grid_index(conv.groups).named("group");
+  const Tile group = conv.declare_group(w);
   return {{1, group * conv.channels}, {1, group * conv.filters}};
 }
 

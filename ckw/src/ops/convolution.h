@@ -19,6 +19,10 @@ struct Convolution {
   Tile filters;
 
   [[nodiscard]] bool depthwise() const { return groups > 1 && channels.as_constant() == 1; }
+  /// Adds the groups to the grid, if there are several, and gives this one's number.
+  [[nodiscard]] Tile declare_group(KernelWriter& w) const {
+    return groups == 1 ? w.index(0) : w.grid_index(groups).named("group");
+  }
 };
 
 /// `size` overrides the window's size, which is otherwise that of the weights.

@@ -143,7 +143,7 @@ void shallow_forward(KernelWriter& w, const Convolution& conv, const ShallowBloc
   const Tile first_row = w.grid(y.domain.dims[2], block.rows).origin();
   const Tile first_column = w.grid(y.domain.dims[3], block.columns).origin();
   // Neighbouring groups share cache lines, so they come last in the grid.
-  const Tile group = conv.groups == 1 ? w.index(0) : w.grid_index(conv.groups).named("group");
+  const Tile group = conv.declare_group(w);
   const Operand filters = conv.groups == 1 ? Operand(own_filters) : group * conv.filters + own_filters;
   const Patch patch(w, conv, x, block);
   patch.fill(image, group * conv.channels, first_row, first_column);

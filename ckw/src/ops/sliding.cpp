@@ -11,6 +11,13 @@ constexpr int most_spatial_axes = 3;
 /// No size, stride, dilation or padding is beyond this, so that their products fit.
 constexpr int largest_step = 1 << 15;
 
+Tile is_inside(KernelWriter& w, const Domain& domain, const Position& at) {
+  Tile inside = w.constant(boolean, true);
+  for (int axis = leading_axes; axis < domain.rank(); ++axis)
+    inside = inside && at[axis] >= 0 && at[axis] < domain.dims[axis];
+  return inside;
+}
+
 }  // namespace
 
 Windows checked_windows(std::string_view name, int rank, const std::vector<int>& size,
@@ -77,13 +84,6 @@ Position gathering(const Operand& first, const Operand& second, const Tiles& spa
 
 DType type_of(KernelWriter& w, const Input& input) {
   return read(w, input, Position(Operands(input.domain.dims.size(), w.index(0)), true)).dtype();
-}
-
-Tile is_inside(KernelWriter& w, const Domain& domain, const Position& at) {
-  Tile inside = w.constant(boolean, true);
-  for (int axis = leading_axes; axis < domain.rank(); ++axis)
-    inside = inside && at[axis] >= 0 && at[axis] < domain.dims[axis];
-  return inside;
 }
 
 Tile read(KernelWriter& w, const Input& input, const Position& at, Number fill, bool inside) {

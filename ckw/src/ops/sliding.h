@@ -26,7 +26,6 @@ using Windows = std::vector<AxisWindow>;
 [[nodiscard]] Position gathering(const Operand& first, const Operand& second, const Tiles& spatial);
 
 [[nodiscard]] DType type_of(KernelWriter& w, const Input& input);
-[[nodiscard]] Tile is_inside(KernelWriter& w, const Domain& domain, const Position& at);
 /// Gives `fill` outside the domain. With `inside`, the caller knows that no position is.
 [[nodiscard]] Tile read(KernelWriter& w, const Input& input, const Position& at, Number fill = 0,
                         bool inside = false);
